@@ -16,7 +16,7 @@ OFFLINE := AWS_ACCESS_KEY_ID=offline AWS_SECRET_ACCESS_KEY=offline AWS_ENDPOINT_
 	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true SAM_CLI_TELEMETRY=0 \
 	JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20
 
-.PHONY: build core assets commands programs demo test test-recovery test-pools soak planted chaos lint invoke clean
+.PHONY: build core assets commands programs demo test test-recovery test-pools test-operate test-adopt soak planted chaos lint invoke clean
 
 build: core assets
 
@@ -53,16 +53,21 @@ bin/aws-lambda-rie:
 demo: core
 	@$(OFFLINE) bin/quorate sandbox demo
 
-# The end-to-end tests run what is in bin/, which Go's test cache cannot see. Those in the files RECOVERY and POOLS have targets of their own.
+# The end-to-end tests run what is in bin/, which Go's test cache cannot see. Those in the files listed here have targets of their own.
 E2E := $(OFFLINE) go test ./e2e -count=1 -timeout 30m
 RECOVERY := backups recovery refresh repair upgrade upkeep
 POOLS := boot drain layouts ordered settings volumes
+
+OPERATE :=
+
+ADOPT :=
+
 tests-in = '^($(shell sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' $(1:%=e2e/%_test.go) | paste -sd '|'))$$'
 SAY_SKIPPED := @command -v kube-apiserver >/dev/null || echo 'SKIPPED: the tests that need kube-apiserver, which is not on PATH'
 
 test: build bin/etcdctl bin/etcdutl bin/aws-lambda-rie
 	$(OFFLINE) go test $(filter-out %/e2e,$(shell go list ./...))
-	$(E2E) -skip $(call tests-in,$(RECOVERY) $(POOLS))
+	$(E2E) -skip $(call tests-in,$(RECOVERY) $(POOLS) $(OPERATE) $(ADOPT))
 	$(SAY_SKIPPED)
 
 test-recovery: build bin/etcdutl
@@ -71,6 +76,12 @@ test-recovery: build bin/etcdutl
 test-pools: build bin/etcdctl
 	$(E2E) -run $(call tests-in,$(POOLS))
 	$(SAY_SKIPPED)
+
+test-operate: build bin/etcdctl
+	$(E2E) -run $(call tests-in,$(OPERATE))
+
+test-adopt: build bin/etcdctl
+	$(E2E) -run $(call tests-in,$(ADOPT))
 
 # soak runs the simulator on SEEDS seeds. Much of its time goes to JSON, which the experiment makes faster.
 SEEDS ?= 100000
