@@ -15,15 +15,18 @@ var ErrNotYet = errors.New("etcd is not ready for this change")
 type Member struct {
 	ID uint64
 	// Name is the instance's id. It is empty until the member has started.
-	Name    string
-	PeerURL string
-	Learner bool
+	Name string
+	// PeerURL and ClientURL have commas between them where a member has several.
+	PeerURL, ClientURL string
+	Learner            bool
 }
 
 // Status is one member's answer to a probe.
 type Status struct {
 	ClusterID uint64
 	ID        uint64
+	// Address is the IP address that answered.
+	Address string
 	// Leader is zero while the member knows none.
 	Leader  uint64
 	Learner bool

@@ -13,7 +13,11 @@ import (
 // departing returns the live voters that may leave now: those on their way
 // out whose replacements, if any are due, have been promoted. The leader comes last.
 func (p *planner) departing() []*node {
-	spare := len(p.servingBesides(nil)) - max(p.Fleet.Desired, 1)
+	spare := len(p.servingBesides(nil)) - p.Fleet.Desired
+	if p.Fleet.Desired == 0 && len(p.carriers()) == 0 {
+		// The last member stays, to be sealed.
+		spare--
+	}
 	candidates := prefer(
 		p.all(func(n *node) bool { return n.voter() && !p.down(n) && p.outbound(n) }),
 		p.disrupting,
@@ -56,7 +60,7 @@ func (p *planner) depart() {
 	fragmented, yielding := p.fragmented(), p.yielding()
 	for _, n := range p.all((*node).voter) {
 		held := p.disrupting(n) && n.Draining
-		n.Draining = held || slices.Contains(departing, n) || (n == fragmented || n == yielding) && p.voterCount() > 1
+		n.Draining = held || slices.Contains(departing, n) || (n == fragmented || n == yielding) && p.ownVoters() > 1
 		switch {
 		case !n.serving() || !p.leaving(n) || n.Draining:
 		case p.awaitsDrain(n):

@@ -21,10 +21,11 @@ func Describe(o Observation) status.Cluster {
 		Version:    cmp.Or(p.version(), p.next.Rebuild.Source.EtcdVersion),
 		Problems:   slices.Clone(o.Failures),
 		Instances:  []status.Instance{},
+		Guests:     p.describeGuests(),
 	}
 	if o.Fleet != nil {
 		c.Size = o.Fleet.Desired
-		c.Problems = slices.Concat(c.Problems, p.clusterProblems(), p.instanceProblems(), p.recordProblems())
+		c.Problems = slices.Concat(c.Problems, p.clusterProblems(), p.instanceProblems(), p.guestProblems(), p.recordProblems())
 	}
 	c.Healthy = o.Fleet != nil && len(c.Problems) == 0
 	for _, w := range p.plan.Waits {
@@ -80,8 +81,7 @@ func (p *planner) clusterProblems() (problems []string) {
 	add(!p.established(), "no cluster has been founded")
 	add(p.rebuilding(), "the cluster is stopped, to be restored from a snapshot (%s)", p.next.Rebuild.Cause)
 	add(p.established() && !p.rebuilding() && !p.quorate(), "there is no quorum")
-	add(p.quorate() && p.voterCount() != p.Fleet.Desired, "there are %d voters for a size of %d", p.voterCount(), p.Fleet.Desired)
-	add(len(p.members) > len(p.all((*node).isListed)), "the member list has members that Quorate did not add")
+	add(p.quorate() && p.ownVoters() != p.Fleet.Desired, "there are %d voters for a size of %d", p.ownVoters(), p.Fleet.Desired)
 	add(p.noSpace(), "the NOSPACE alarm is raised, so writes fail")
 	add(p.next.HashesSplit, "the members' hashes differ, and no majority agrees")
 	add(p.State.Trouble != "", "the last pass failed: %s", p.State.Trouble)
@@ -120,7 +120,7 @@ func (p *planner) instanceProblems() (problems []string) {
 
 func (p *planner) recordProblems() []string {
 	switch change, taken := p.recordChange(); {
-	case len(taken) > 0:
+	case len(taken) > 0 && len(p.guests) == 0:
 		return []string{fmt.Sprintf("records that Quorate did not make are in the way at %v", taken)}
 	case !change.Empty():
 		return []string{"the records do not match the serving voters"}

@@ -12,12 +12,15 @@ func (p *planner) disrupting(n *node) bool { return p.next.Disruption.Instance =
 
 // begin records a disruption, unless there is one. It takes no step: the
 // next plan checks again on a fresh observation, and then does.
-func (p *planner) begin(kind state.DisruptionKind, n *node) {
+func (p *planner) begin(kind state.DisruptionKind, n *node) { p.record(kind, n.id, n) }
+
+// record is begin for a subject that need not be a node.
+func (p *planner) record(kind state.DisruptionKind, subject string, n *node) {
 	if d := p.next.Disruption; d.Kind != "" {
-		p.watch(d.Began, Queued, n, "one disruption at a time: %s %s waits for %s %s", kind, n.id, d.Kind, d.Instance)
+		p.watch(d.Began, Queued, n, "one disruption at a time: %s %s waits for %s %s", kind, subject, d.Kind, d.Instance)
 		return
 	}
-	p.next.Disruption = state.Disruption{Kind: kind, Instance: n.id, Began: p.Now}
+	p.next.Disruption = state.Disruption{Kind: kind, Instance: subject, Began: p.Now}
 }
 
 // attempt plans a call for the recorded disruption, and keeps the record for as long as the call could take effect.
@@ -38,6 +41,10 @@ func (p *planner) extendDisruption(allowed time.Duration) {
 // continueDisruption carries out the recorded disruption if it is still safe, and otherwise settles it.
 func (p *planner) continueDisruption() {
 	d := p.next.Disruption
+	if d.Kind == state.RetireGuest {
+		p.continueRetirement()
+		return
+	}
 	n := p.node(d.Instance)
 	var done, pursued bool
 	switch {
@@ -74,18 +81,34 @@ func (p *planner) removal(n *node) Remove {
 	return Remove{Instance: n.id, Via: p.via(n), Member: n.MemberID}
 }
 
-// moveLeadership moves leadership away from n, to the voter likely to stay longest. It returns false if n does not lead.
+// moveLeadership moves leadership away from n. It returns false if n does not lead.
 func (p *planner) moveLeadership(n *node) bool {
-	successors := p.servingBesides(n)
-	if !p.leads(n) || !n.answered() || len(successors) == 0 {
+	if !p.leads(n) || !n.answered() {
 		return false
 	}
+	step := MoveLeader{From: n.id, Via: n.Address}
+	switch to, carriers := p.successor(n), p.carriers(); {
+	case len(carriers) > 0 && (to == nil || p.Fleet.Desired == 0):
+		step.Instance, step.Member = carriers[0].label(), carriers[0].id
+	case to != nil:
+		step.Instance, step.Member = to.id, to.MemberID
+	default:
+		return false
+	}
+	p.attempt(step, callTime)
+	return true
+}
+
+// successor returns the voter other than n that is likely to stay longest, or nil.
+func (p *planner) successor(n *node) *node {
+	successors := p.servingBesides(n)
+	if len(successors) == 0 {
+		return nil
+	}
 	slices.Reverse(successors)
-	to := prefer(successors,
+	return prefer(successors,
 		func(s *node) bool { return s.Condemned == "" },
 		func(s *node) bool { return !p.leaving(s) },
 		func(s *node) bool { return !s.Draining },
 	)[0]
-	p.attempt(MoveLeader{From: n.id, Instance: to.id, Via: n.Address, Member: to.MemberID}, callTime)
-	return true
 }

@@ -13,6 +13,7 @@ func (p *planner) trackRecords() {
 	if p.InSync || p.past(p.next.RecordChange.Sent, propagation) {
 		p.next.RecordChange = state.RecordChange{}
 	}
+	p.trackReplaced()
 	for _, n := range p.nodes {
 		// An address can pass to a new instance while a name still leads to it.
 		if n.Phase == state.Candidate && p.Records != nil && p.Records.LeadsTo(n.Address) {
@@ -45,7 +46,24 @@ func (p *planner) drained(n *node) bool {
 	return false
 }
 
-// published returns the voters that the names should lead to, those likely to
+// addresses returns what the names should lead to. They pass to the guests only when
+// Quorate's own members are leaving for good or none serves: a guest's certificate need not hold them.
+func (p *planner) addresses() (addresses []string) {
+	if p.Records.Exists() && p.first(func(n *node) bool { return n.serving() && (!n.Draining || p.Fleet.Desired > 0) }) == nil {
+		for _, g := range p.carriers() {
+			addresses = append(addresses, g.status.Address)
+		}
+	}
+	if len(addresses) > 0 {
+		return addresses
+	}
+	for _, n := range p.published() {
+		addresses = append(addresses, n.Address)
+	}
+	return addresses
+}
+
+// published returns those of Quorate's voters that the names should lead to, those likely to
 // stay first. One that has them keeps them through a moment's silence.
 func (p *planner) published() []*node {
 	keeps := func(n *node) bool {
@@ -66,9 +84,12 @@ func (p *planner) recordChange() (change records.Change, taken []string) {
 		return records.Change{}, nil
 	}
 	goal := records.Goal{Size: p.Fleet.Desired, ClientPort: p.Cluster.ClientPort, TTLSeconds: int64(p.Deployment.TTL / time.Second)}
-	goal.Peers = p.peerGoal()
-	for _, n := range p.published() {
-		goal.Voters = append(goal.Voters, n.Address)
+	goal.Voters, goal.Peers, goal.TakeOver = p.addresses(), p.peerGoal(), p.next.Move.TakeOver && p.quorate()
+	for _, g := range p.guests {
+		goal.Pinned = append(goal.Pinned, g.hosts()...)
+	}
+	if goal.Size == 0 && len(p.guests) > 0 {
+		goal.Size = len(goal.Voters)
 	}
 	if len(goal.Voters) == 0 && len(goal.Peers) == 0 {
 		return records.Change{}, nil
@@ -83,6 +104,7 @@ func (p *planner) publishRecords() {
 	}
 	if !change.Empty() {
 		p.next.RecordChange = state.RecordChange{Sent: p.Now}
+		p.noteReplaced(change)
 		p.do(ChangeRecords{Change: change})
 	} else if pending := p.next.RecordChange; pending.ID != "" {
 		// No event tells when a change is in sync, and it takes up to a minute.

@@ -183,7 +183,7 @@ func (p *planner) mayYield(n *node) bool {
 	case !p.othersServe(n):
 		p.wait(VoterDown, n, "%s keeps its volume while another voter does not serve", n.id)
 		return false
-	case p.voterCount() == 1:
+	case p.ownVoters() == 1:
 		// The names have nowhere else to lead, and the member cannot start again unless its peer name can move.
 		return p.Records != nil && !p.awaitsBackup(n)
 	}

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -35,6 +33,10 @@ func (p *planner) join() {
 }
 
 func (p *planner) chooseJoiner() *node {
+	if obstacle := p.guestObstacle(); obstacle != "" && p.Fleet.Desired > 0 {
+		p.wait(CannotMoveIn, nil, "%s", obstacle)
+		return nil
+	}
 	if p.joinBlocker() != nil {
 		return nil
 	}
@@ -108,25 +110,29 @@ func (p *planner) followLearner(n *node) {
 func (p *planner) initialCluster(joiner *node) string {
 	var peers []string
 	for _, m := range p.members {
-		if m.ID == joiner.MemberID {
+		switch {
+		case m.ID == joiner.MemberID:
 			m.Name = joiner.id
+		case m.Name == "" || p.guest(m.ID) != nil:
+			// etcd matches the list by its URLs, and a guest's name may be any text.
+			m.Name = hexID(m.ID)
 		}
-		peers = append(peers, cmp.Or(m.Name, fmt.Sprintf("%x", m.ID))+"="+m.PeerURL)
+		for peerURL := range strings.SplitSeq(m.PeerURL, ",") {
+			peers = append(peers, m.Name+"="+peerURL)
+		}
 	}
 	slices.Sort(peers)
 	return strings.Join(peers, ",")
 }
 
 func (p *planner) caughtUp(n *node) bool {
-	ahead := p.first(func(voter *node) bool {
-		return voter.serving() && voter.status.AppliedIndex > n.status.AppliedIndex+maxLag
-	})
-	return n.answered() && n.status.Leader != 0 && ahead == nil
+	behind := slices.ContainsFunc(p.votersAnswers(), func(voter member.Status) bool { return voter.AppliedIndex > n.status.AppliedIndex+maxLag })
+	return n.answered() && n.status.Leader != 0 && !behind
 }
 
 // promotable is whether the larger cluster would have its quorum, the learner's own vote counted.
 func (p *planner) promotable(n *node) bool {
-	return p.joinBlocker() == nil && len(p.servingBesides(n))+1 >= member.Quorum(p.voterCount()+1)
+	return p.joinBlocker() == nil && p.votesBesides(n)+1 >= member.Quorum(p.voterCount()+1)
 }
 
 // promote carries out a recorded promotion, and returns whether it is still to be made.

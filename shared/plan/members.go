@@ -26,7 +26,7 @@ func (p *planner) trackMembers() {
 			p.members, p.leader = status.Members, status.Leader
 		}
 	}
-	if !p.quorate() {
+	if p.hearGuests(); !p.quorate() {
 		return
 	}
 	for _, m := range p.members {
@@ -37,16 +37,20 @@ func (p *planner) trackMembers() {
 	for _, n := range p.nodes {
 		p.trackMember(n)
 	}
+	p.trackGuests()
 }
 
-// owner returns the node that a member belongs to. It is nil for a member
-// that someone else added, which Quorate leaves alone.
+// owner returns the node that a member belongs to. It is nil for a member that someone else added.
 func (p *planner) owner(m member.Member) *node {
+	if p.guest(m.ID) != nil {
+		return nil
+	}
 	// A member that has moved with its volume keeps its last instance's name until it has started.
 	if n := cmp.Or(p.first(func(n *node) bool { return n.MemberID == m.ID }), p.node(m.Name)); n != nil {
 		return n
 	}
-	if strings.HasPrefix(m.Name, "i-") {
+	// Other tools name members after instances too, so this is believed only in want of a state, and of any sign of a move.
+	if strings.HasPrefix(m.Name, "i-") && p.State.ID == 0 && len(p.Cluster.MoveIn) == 0 {
 		// The state was lost. The next look asks EC2 about this instance.
 		n := p.addNode(m.Name)
 		n.Slot = max(p.slotOf(m), 0)
@@ -88,32 +92,56 @@ func (p *planner) voterCount() int {
 	return len(slices.DeleteFunc(slices.Clone(p.members), func(m member.Member) bool { return m.Learner }))
 }
 
-// servingBesides returns the serving voters other than n, which may be nil.
+func (p *planner) ownVoters() int { return len(p.all((*node).voter)) }
+
+// votesBesides counts the serving voters other than n, which may be nil. It includes the guests.
+func (p *planner) votesBesides(n *node) int {
+	return len(p.servingBesides(n)) + len(p.allGuests((*guest).serving))
+}
+
+// servingBesides returns Quorate's own serving voters other than n, which may be nil.
 func (p *planner) servingBesides(n *node) []*node {
 	return p.all(func(other *node) bool { return other != n && other.serving() })
 }
 
 // othersServe is whether every voter but n is seen to serve.
-func (p *planner) othersServe(n *node) bool { return len(p.servingBesides(n)) == p.voterCount()-1 }
+func (p *planner) othersServe(n *node) bool { return p.votesBesides(n) == p.voterCount()-1 }
 
 // allServe is whether every voter is seen to serve.
-func (p *planner) allServe() bool { return p.quorate() && len(p.servingBesides(nil)) == p.voterCount() }
+func (p *planner) allServe() bool { return p.quorate() && p.votesBesides(nil) == p.voterCount() }
 
 func (p *planner) leads(n *node) bool { return n.MemberID != 0 && n.MemberID == p.leader }
 
-// via returns the address of a serving voter, if possible one other than n, and then the leader's.
+// via returns the address of a serving voter, if possible one other than n, then one of Quorate's own, and then the leader's.
 func (p *planner) via(n *node) string {
 	answering := p.all(func(other *node) bool { return other.status.Serving() })
-	return prefer(answering, func(other *node) bool { return other != n }, p.leads)[0].Address
+	answering = prefer(answering, func(other *node) bool { return other != n }, p.leads)
+	if len(answering) == 0 || answering[0] == n {
+		if i := slices.IndexFunc(p.GuestEndpoints(), p.servesAt); i >= 0 {
+			return p.GuestEndpoints()[i]
+		}
+	}
+	return answering[0].Address
 }
 
 // version is the oldest etcd version among the serving voters.
 func (p *planner) version() string {
 	var oldest string
-	for _, n := range p.servingBesides(nil) {
-		if oldest == "" || member.Older(n.status.Version, oldest) {
-			oldest = n.status.Version
+	for _, status := range p.votersAnswers() {
+		if oldest == "" || member.Older(status.Version, oldest) {
+			oldest = status.Version
 		}
 	}
 	return oldest
+}
+
+// votersAnswers returns what each serving voter said of itself, the guests too.
+func (p *planner) votersAnswers() (answers []member.Status) {
+	for _, n := range p.servingBesides(nil) {
+		answers = append(answers, n.status)
+	}
+	for _, g := range p.allGuests((*guest).serving) {
+		answers = append(answers, g.status)
+	}
+	return answers
 }

@@ -163,8 +163,9 @@ func (p *planner) trackInstance(n *node) {
 	p.mark(&n.Gone, n.machine.State.Ended() || p.past(n.Missing, missingAfter))
 }
 
-// storeNodes puts the nodes into the next state, but for those that ended long ago.
+// storeNodes puts the guests and the nodes into the next state, but for the nodes that ended long ago.
 func (p *planner) storeNodes() {
+	p.storeGuests()
 	p.next.Nodes = nil
 	for _, n := range p.nodes {
 		if n.finished() && p.past(n.Gone, forgetAfter) && n.instance.ID == "" && !n.isListed() && n.Volume == "" {

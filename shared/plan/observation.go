@@ -24,6 +24,8 @@ type Observation struct {
 	Fleet *Fleet
 	// Probes lacks the members that did not answer.
 	Probes map[string]member.Status
+	// Guests holds a probe of each of GuestEndpoints.
+	Guests map[string]GuestProbe
 	// Reports lacks those that were not read. An agent that has written none has the zero Report.
 	Reports map[string]state.Report
 	// Delivered holds the number of the assignment that an agent would find, where that was read.
@@ -42,6 +44,12 @@ type Observation struct {
 
 	// Failures says what could not be read, and why.
 	Failures []string
+}
+
+// GuestProbe is the answer from a member that Quorate did not add, or why there was none.
+type GuestProbe struct {
+	Status member.Status
+	Error  string
 }
 
 // Fleet is a pool's instances.

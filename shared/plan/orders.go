@@ -17,7 +17,9 @@ func OrderRestore(o Observation, chosen state.Snapshot) (state.Cluster, error) {
 		return state.Cluster{}, err
 	}
 	r, starter := p.next.Rebuild, p.node(p.next.Genesis.Instance)
-	switch {
+	switch g := p.unfencedGuest(); {
+	case g != nil:
+		err = fmt.Errorf("the guest %s would go on as a second cluster, since Quorate cannot stop it; retire it, or stop it and run quorate fence --guest %s", g.label(), hexID(g.id))
 	case starter != nil && !p.rebuilding():
 		err = fmt.Errorf("%s is founding the cluster; wait for that to end", starter.id)
 	case chosen.Key != "":
@@ -64,14 +66,19 @@ func (p *planner) checkRestorable(chosen state.Snapshot) (err error) {
 	return err
 }
 
-// OrderFence returns the state in which the instances count as gone, on an operator's word.
-func OrderFence(o Observation, instances []string) (state.Cluster, error) {
+// OrderFence returns the state in which the instances and the guests count as gone, on an operator's word.
+func OrderFence(o Observation, instances, guests []string) (state.Cluster, error) {
 	p, err := forOrder(o)
 	if err != nil {
 		return state.Cluster{}, err
 	}
-	if len(instances) == 0 {
+	if len(instances)+len(guests) == 0 {
 		return state.Cluster{}, errors.New("name the instances to fence")
+	}
+	for _, name := range guests {
+		if err := p.fenceGuest(name); err != nil {
+			return state.Cluster{}, err
+		}
 	}
 	for _, id := range instances {
 		n := p.node(id)
@@ -88,6 +95,25 @@ func OrderFence(o Observation, instances []string) (state.Cluster, error) {
 	}
 	p.storeNodes()
 	return p.next, nil
+}
+
+func (p *planner) fenceGuest(name string) error {
+	g, err := p.namedGuest(name)
+	if err != nil {
+		return err
+	}
+	if status := p.Guests[g.Endpoint].Status; status.ID == g.id {
+		return fmt.Errorf("the guest %s answers, so it is not gone; stop it, or run quorate retire", g.label())
+	}
+	g.Fenced, g.Retiring = true, true
+	return nil
+}
+
+func (p *planner) namedGuest(name string) (*guest, error) {
+	if g := p.guestCalled(name); g != nil {
+		return g, nil
+	}
+	return nil, fmt.Errorf("%s is not the name or id of one guest of cluster %s; see quorate status", name, p.Cluster.Name)
 }
 
 func forOrder(o Observation) (*planner, error) {

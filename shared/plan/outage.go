@@ -37,6 +37,10 @@ func (p *planner) endureOutage() {
 			other.id, p.Probes[other.id].ClusterID, p.next.ID)
 		return
 	}
+	if g := p.unfencedGuest(); g != nil {
+		p.watch(p.next.QuorumLost, NoQuorum, nil, "no voter is seen to serve, and the guest %s may hold data; bring the guests back, or see quorate fence", g.label())
+		return
+	}
 	if !p.lostForGood() {
 		p.watch(p.next.QuorumLost, NoQuorum, nil, "no voter is seen to serve, but enough of them may come back; if they will not, see quorate fence")
 		return
@@ -66,7 +70,7 @@ func (p *planner) survives(n *node) bool {
 
 // lostForGood is whether too few voters survive ever to form a quorum again.
 //
-// The last change to the member list may have gone unseen, and this allows for
+// It is asked only once every guest has been fenced. The last change to the member list may have gone unseen, and this allows for
 // either outcome. Erring here costs no data, because a recovery stops every
 // survivor first and starts from the longest log.
 func (p *planner) lostForGood() bool {
@@ -82,7 +86,7 @@ func (p *planner) lostForGood() bool {
 				alive++
 			}
 		}
-		return alive < member.Quorum(len(voters))
+		return alive < member.Quorum(len(voters)+len(p.guests))
 	}
 	return lost((*node).voter) || lost(p.mayVote) && p.past(p.next.QuorumLost, hiccup)
 }

@@ -44,6 +44,8 @@ type planner struct {
 	next state.Cluster
 	// nodes is in the order in which the instances were seen.
 	nodes []*node
+	// guests takes the place of next's Guests in the same way.
+	guests []*guest
 	// members is the member list. It is empty unless some voter proved that there is a quorum.
 	members []member.Member
 	leader  uint64
@@ -53,7 +55,9 @@ type planner struct {
 }
 
 func newPlanner(o Observation) *planner {
-	return &planner{Observation: o, next: o.State.Clone()}
+	p := &planner{Observation: o, next: o.State.Clone()}
+	p.recallGuests()
+	return p
 }
 
 func decide(o Observation) *planner {
@@ -75,6 +79,8 @@ func decide(o Observation) *planner {
 	switch {
 	case p.rebuilding():
 		p.rebuild()
+	case !p.established() && len(p.Cluster.MoveIn) > 0:
+		p.moveIn()
 	case !p.established():
 		p.found()
 	case !p.quorate():
@@ -103,6 +109,7 @@ func (p *planner) maintain() {
 	p.evict()
 	p.join()
 	p.depart()
+	p.retireGuests()
 	p.upkeep()
 }
 

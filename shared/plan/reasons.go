@@ -40,6 +40,7 @@ const (
 	SaveFailed     Reason = "save-failed"
 	NameTaken      Reason = "name-taken"
 	Unrenewed      Reason = "certificates-not-renewed"
+	CannotMoveIn   Reason = "cannot-move-in"
 	OverQuota      Reason = "over-quota"
 )
 

@@ -96,6 +96,7 @@ func (p *planner) unopened(n *node) bool {
 // chooseSource ends the old cluster. Its members become candidates for the new one.
 func (p *planner) chooseSource(source state.Snapshot, loss string) {
 	p.next.Rebuild.Source, p.next.Rebuild.Loss = source, loss
+	p.guests = nil
 	for _, n := range p.nodes {
 		n.MemberID, n.Corrupt, n.Inherited = 0, false, false
 		if n.voter() || n.joining() {

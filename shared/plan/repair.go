@@ -73,7 +73,7 @@ func (p *planner) expendable(n *node) bool {
 // quorumWithout is whether the other serving voters are a quorum of the
 // present size. They must be, to commit a removal that n takes no part in.
 func (p *planner) quorumWithout(n *node) bool {
-	return len(p.servingBesides(n)) >= member.Quorum(p.voterCount())
+	return p.votesBesides(n) >= member.Quorum(p.voterCount())
 }
 
 // evictable is whether a voter that serves nothing should give up its place, so that etcd admits its replacement.

@@ -59,7 +59,7 @@ func (s *story) run(d *datadriven.TestData) {
 		for _, arg := range d.CmdArgs {
 			instances = append(instances, arg.Key)
 		}
-		s.order(plan.OrderFence(s.observation(true), instances))
+		s.order(plan.OrderFence(s.observation(true), instances, nil))
 	default:
 		d.Fatalf(s.t, "unknown command %q", d.Cmd)
 	}

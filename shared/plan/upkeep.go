@@ -25,8 +25,10 @@ func (p *planner) noSpace() bool {
 }
 
 // full is whether a member is so near the quota that a disarmed alarm would return at once.
-func (p *planner) full(n *node) bool {
-	return n.serving() && n.status.SizeBytes >= p.Cluster.Upkeep.QuotaBytes/10*9
+func (p *planner) full(n *node) bool { return n.serving() && p.nearQuota(n.status) }
+
+func (p *planner) nearQuota(s member.Status) bool {
+	return s.SizeBytes >= p.Cluster.Upkeep.QuotaBytes/10*9
 }
 
 // fragmented returns the member to defragment next, the leader last.
@@ -54,7 +56,7 @@ func (p *planner) defragmentDue(n *node) bool {
 		return p.full(n) && !compacted.IsZero() && (n.Defragmented.Before(compacted) || rested && free > n.status.SizeBytes/10)
 	}
 	// With fewer than three voters it would stop the cluster, which only NOSPACE justifies.
-	return p.voterCount() >= 3 && rested &&
+	return p.ownVoters() >= 3 && rested &&
 		free >= limits.DefragmentMinBytes && free*100 >= n.status.SizeBytes*int64(limits.DefragmentPercent)
 }
 
@@ -128,7 +130,7 @@ func (p *planner) judgeHashes() {
 		}
 		votes[p.Hashes[n.id]]++
 	}
-	agrees := func(n *node) bool { return votes[p.Hashes[n.id]] >= member.Quorum(p.voterCount()) }
+	agrees := func(n *node) bool { return votes[p.Hashes[n.id]] >= member.Quorum(p.ownVoters()) }
 	p.next.HashesCompared, p.next.HashesSplit = p.Now, !slices.ContainsFunc(voters, agrees)
 	if odd := slices.DeleteFunc(voters, agrees); len(odd) > 0 && !p.next.HashesSplit {
 		odd[0].Corrupt = true

@@ -31,8 +31,12 @@ func (r *Reconciler) Status(ctx context.Context) (status.Cluster, error) {
 func (r *Reconciler) Obey(ctx context.Context, command status.Command) error {
 	switch command.Verb {
 	case status.Fence:
-		return r.order(ctx, command, "fence "+strings.Join(command.Instances, ", "), func(o plan.Observation) (state.Cluster, error) {
-			return plan.OrderFence(o, command.Instances)
+		return r.order(ctx, command, "fence "+strings.Join(slices.Concat(command.Instances, command.Guests), ", "), func(o plan.Observation) (state.Cluster, error) {
+			return plan.OrderFence(o, command.Instances, command.Guests)
+		})
+	case status.Retire:
+		return r.order(ctx, command, "retire the guests "+strings.Join(command.Guests, ", "), func(o plan.Observation) (state.Cluster, error) {
+			return plan.OrderRetire(o, command.Guests, command.TakeOver)
 		})
 	case status.Restore:
 		what, chosen := "restore from the freshest survivor", state.Snapshot{}

@@ -132,7 +132,24 @@ func (v *observer) probeMembers(ctx context.Context) {
 			}
 		})
 	}
-	v.Runtime.Together(probes...)
+	v.Runtime.Together(append(probes, v.guestProbes(ctx)...)...)
+}
+
+func (v *observer) guestProbes(ctx context.Context) (probes []func()) {
+	v.o.Guests = map[string]plan.GuestProbe{}
+	for _, endpoint := range v.o.GuestEndpoints() {
+		probes = append(probes, func() {
+			ctx, cancel := v.withTimeout(ctx, probeTimeout)
+			defer cancel()
+			status, err := v.Etcd.Probe(ctx, endpoint)
+			probe := plan.GuestProbe{Status: status}
+			if err != nil {
+				probe.Error = err.Error()
+			}
+			v.note(func() { v.o.Guests[endpoint] = probe })
+		})
+	}
+	return probes
 }
 
 func (v *observer) readRecords(ctx context.Context) {

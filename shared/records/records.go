@@ -2,7 +2,7 @@
 //
 // A TXT record lists the names that Quorate made. It changes in the same
 // all-or-nothing batch as they do, so ownership is never in doubt, and a
-// record that it does not list is never touched.
+// record that it does not list is never touched, unless an operator says so.
 package records
 
 import (
@@ -31,6 +31,8 @@ const (
 	SRV = "SRV"
 	TXT = "TXT"
 )
+
+const cname = "CNAME"
 
 func (r Record) equal(other Record) bool {
 	return r.Name == other.Name && r.Type == other.Type && r.TTLSeconds == other.TTLSeconds && slices.Equal(r.Values, other.Values)
@@ -147,6 +149,11 @@ type Goal struct {
 	Size       int
 	ClientPort int
 	TTLSeconds int64
+	// TakeOver replaces the records that others have made at the clients' names.
+	TakeOver bool
+	// Pinned holds names by which members reach one another. They stay as they are, whoever made them:
+	// a peer name that leads to another member can crash the whole cluster.
+	Pinned []string
 }
 
 // Toward returns the change that reaches the goal, and the names that it
@@ -156,9 +163,18 @@ func (s Set) Toward(goal Goal) (change Change, taken []string) {
 	if s.taken(ledger) {
 		return Change{}, []string{ledger.Name}
 	}
+	if goal.TakeOver && len(goal.Voters) > 0 {
+		s = s.takingOver(goal.Pinned)
+	}
 	ledger.Values = []string{s.claim(ledger)}
 	var want []Record
 	for _, r := range append(s.wanted(goal), s.peers(goal)...) {
+		if slices.Contains(goal.Pinned, r.Name) {
+			r = find(s.own, r.Name, r.Type)
+		}
+		if r.Name == "" {
+			continue
+		}
 		if s.taken(r) {
 			taken = append(taken, r.Name)
 			continue
@@ -174,7 +190,7 @@ func (s Set) Toward(goal Goal) (change Change, taken []string) {
 // taken is whether a foreign record stands where r would. A CNAME shares its name with nothing.
 func (s Set) taken(r Record) bool {
 	return slices.ContainsFunc(s.foreign, func(f Record) bool {
-		return f.Name == r.Name && (f.Type == r.Type || f.Type == "CNAME")
+		return f.Name == r.Name && (f.Type == r.Type || f.Type == cname)
 	})
 }
 
@@ -202,7 +218,7 @@ func (s Set) wanted(goal Goal) []Record {
 	for i, address := range s.assign(goal.Voters, size) {
 		slot := record(s.names.Slot(i), A, address)
 		want = append(want, slot)
-		if i < size && !s.taken(slot) {
+		if i < size && !s.taken(slot) && !slices.Contains(goal.Pinned, slot.Name) {
 			targets = append(targets, fmt.Sprintf("0 0 %d %s.", goal.ClientPort, s.names.Slot(i)))
 		}
 	}
@@ -219,11 +235,12 @@ func (s Set) assign(voters []string, size int) []string {
 	var current [spec.MaxSlots]string
 	count := size
 	for i := range current {
-		if values := find(s.own, s.names.Slot(i), A).Values; len(values) > 0 {
+		name := s.names.Slot(i)
+		if slices.ContainsFunc(s.own, func(r Record) bool { return r.Name == name }) {
 			count = max(count, i+1)
-			if slices.Contains(voters, values[0]) {
-				current[i] = values[0]
-			}
+		}
+		if values := find(s.own, name, A).Values; len(values) > 0 && slices.Contains(voters, values[0]) {
+			current[i] = values[0]
 		}
 	}
 	slots := make([]string, count)

@@ -40,6 +40,8 @@ type Cluster struct {
 	Volume *Volume `json:"volume,omitempty"`
 	// ExtraNames are more DNS names or IP addresses that the server certificates are valid for.
 	ExtraNames []string `json:"extraNames,omitempty"`
+	// MoveIn holds the host:port of members of a running cluster, which is joined in place of founding one.
+	MoveIn []string `json:"moveIn,omitempty"`
 
 	// JoinTimeout bounds an instance's boot, and then again its join.
 	JoinTimeout time.Duration `json:"joinTimeoutNanos"`

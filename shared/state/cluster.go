@@ -22,6 +22,10 @@ type Cluster struct {
 	// Volumes holds the data volumes that have been seen, by id.
 	Volumes map[string]Volume `json:"volumes,omitempty"`
 
+	// Guests holds the members that Quorate did not add, by member id.
+	Guests map[uint64]Guest `json:"guests,omitempty"`
+	Move   Move             `json:"move,omitzero"`
+
 	Disruption Disruption `json:"disruption,omitzero"`
 	Rebuild    Rebuild    `json:"rebuild,omitzero"`
 	Genesis    Genesis    `json:"genesis,omitzero"`
@@ -51,7 +55,7 @@ type Cluster struct {
 
 // Clone returns a copy that shares nothing with c.
 func (c Cluster) Clone() Cluster {
-	c.Nodes, c.Volumes = maps.Clone(c.Nodes), maps.Clone(c.Volumes)
+	c.Nodes, c.Volumes, c.Guests = maps.Clone(c.Nodes), maps.Clone(c.Volumes), maps.Clone(c.Guests)
 	return c
 }
 
@@ -148,6 +152,8 @@ const (
 	Evict      DisruptionKind = "evict"
 	Defragment DisruptionKind = "defragment"
 	HandOver   DisruptionKind = "hand-over"
+	// RetireGuest names a guest's member id, in hex, where the others name an instance.
+	RetireGuest DisruptionKind = "retire-guest"
 )
 
 // Disruption is recorded before it is made. A call can time out and still take

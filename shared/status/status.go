@@ -29,6 +29,10 @@ type Command struct {
 	Cluster   string   `json:"cluster,omitempty"`
 	Backup    string   `json:"backup,omitempty"`
 	Instances []string `json:"instances,omitempty"`
+	// Guests holds the names or hex ids of members that Quorate did not add, for Retire and Fence.
+	Guests []string `json:"guests,omitempty"`
+	// TakeOver lets Retire replace the records that others made at the cluster's names.
+	TakeOver bool `json:"takeOver,omitempty"`
 	// DryRun checks the command, and records nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -64,6 +68,7 @@ type Cluster struct {
 	// Waiting holds what Quorate is waiting for, or why it refuses to go on.
 	Waiting   []Wait     `json:"waiting,omitempty"`
 	Instances []Instance `json:"instances"`
+	Guests    []Guest    `json:"guests,omitempty"`
 
 	LastFailedLaunch *FailedLaunch `json:"lastFailedLaunch,omitempty"`
 	LastRestore      *Restored     `json:"lastRestore,omitempty"`

@@ -17,12 +17,13 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
 
 	"github.com/quorate/quorate/shared/member"
 	"github.com/quorate/quorate/shared/pki"
 )
 
-// Client reaches the members of one cluster by address.
+// Client reaches the members of one cluster by address, or as host:port if they need not have the cluster's port.
 type Client struct {
 	tls  *tls.Config
 	port int
@@ -40,7 +41,11 @@ func New(clientCA *pki.Authority, port int) (*Client, error) {
 
 // with runs one exchange with the member at address.
 func (c *Client) with(address, what string, exchange func(*grpc.ClientConn) error) error {
-	conn, err := grpc.NewClient("passthrough:///"+net.JoinHostPort(address, strconv.Itoa(c.port)),
+	endpoint := address
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		endpoint = net.JoinHostPort(address, strconv.Itoa(c.port))
+	}
+	conn, err := grpc.NewClient("passthrough:///"+endpoint,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.tls)), grpc.WithNoProxy(), grpc.WithDisableRetry())
 	if err == nil {
 		defer conn.Close()
@@ -55,7 +60,8 @@ func (c *Client) with(address, what string, exchange func(*grpc.ClientConn) erro
 // Probe asks a member how it is. One that answers but cannot serve is no error.
 func (c *Client) Probe(ctx context.Context, address string) (status member.Status, err error) {
 	err = c.with(address, "probe etcd", func(conn *grpc.ClientConn) error {
-		answer, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+		var from peer.Peer
+		answer, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{}, grpc.Peer(&from))
 		if err != nil {
 			return err
 		}
@@ -64,6 +70,9 @@ func (c *Client) Probe(ctx context.Context, address string) (status member.Statu
 			Leader: answer.Leader, Learner: answer.IsLearner, Version: answer.Version,
 			AppliedIndex: answer.RaftAppliedIndex, SizeBytes: answer.DbSize, InUseBytes: answer.DbSizeInUse,
 			NoSpace: slices.ContainsFunc(answer.Errors, func(e string) bool { return strings.Contains(e, pb.AlarmType_NOSPACE.String()) }),
+		}
+		if tcp, ok := from.Addr.(*net.TCPAddr); ok {
+			status.Address = tcp.IP.String()
 		}
 		if status.Learner || status.Leader == 0 {
 			return nil
@@ -79,7 +88,10 @@ func (c *Client) Probe(ctx context.Context, address string) (status member.Statu
 func members(list []*pb.Member) []member.Member {
 	var all []member.Member
 	for _, m := range list {
-		all = append(all, member.Member{ID: m.ID, Name: m.Name, PeerURL: strings.Join(m.PeerURLs, ","), Learner: m.IsLearner})
+		all = append(all, member.Member{
+			ID: m.ID, Name: m.Name, Learner: m.IsLearner,
+			PeerURL: strings.Join(m.PeerURLs, ","), ClientURL: strings.Join(m.ClientURLs, ","),
+		})
 	}
 	return all
 }

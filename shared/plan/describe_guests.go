@@ -1,0 +1,44 @@
+package plan
+
+import "github.com/quorate/quorate/shared/status"
+
+func (p *planner) describeGuests() (guests []status.Guest) {
+	for _, g := range p.guests {
+		described := status.Guest{
+			MemberID: hexID(g.id), Name: g.Name, PeerURL: g.PeerURL, Role: status.NoRole,
+			Serving: g.serving(), Version: g.status.Version, Retiring: g.Retiring,
+		}
+		switch {
+		case g.id == p.leader:
+			described.Role = status.Leader
+		case g.voter():
+			described.Role = status.Follower
+		case g.listed.Learner:
+			described.Role = status.Learner
+		}
+		guests = append(guests, described)
+	}
+	return guests
+}
+
+// guestProblems leaves out guests that serve: a cluster may be on the move for days.
+func (p *planner) guestProblems() (problems []string) {
+	for _, g := range p.allGuests(func(g *guest) bool { return g.voter() && !g.serving() }) {
+		problems = append(problems, p.silence(g))
+	}
+	for _, w := range p.plan.Waits {
+		if w.Reason == CannotMoveIn && p.firstGuest(func(g *guest) bool { return w.Message == p.silence(g) }) == nil {
+			problems = append(problems, w.Message)
+		}
+	}
+	if len(p.members) > len(p.all((*node).isListed))+len(p.guests) {
+		problems = append(problems, "the member list has a learner that Quorate did not add and that has not started, so no instance can join")
+	}
+	if len(p.guests) > 0 && p.Fleet.Desired == 0 && p.ownVoters() == 0 {
+		problems = append(problems, "the cluster has been handed over to its guests: Quorate neither repairs it nor backs it up")
+	}
+	if len(p.Cluster.MoveIn) > 0 && p.established() && !p.next.Move.MovedIn {
+		problems = append(problems, "moveIn is set, but this deployment has a cluster of its own; remove the setting, or deploy under another name")
+	}
+	return problems
+}

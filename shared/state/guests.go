@@ -1,0 +1,28 @@
+package state
+
+import "time"
+
+// Guest is a member that Quorate did not add: one of a cluster that moves in,
+// or one that an operator added. No agent runs it, and EC2 says nothing of it.
+type Guest struct {
+	Name string `json:"name,omitempty"`
+	// PeerURL holds its peer URLs, with commas between them.
+	PeerURL string `json:"peerUrl"`
+	// Endpoint is the host:port at which the function asks it. It is empty if none is known.
+	Endpoint string `json:"endpoint,omitempty"`
+	// Retiring is an operator's order to remove it.
+	Retiring bool `json:"retiring,omitempty"`
+	// Fenced means that an operator vouched that it is gone.
+	Fenced bool `json:"fenced,omitempty"`
+}
+
+// Move is what is remembered of a cluster's move into or out of Quorate, besides its guests.
+type Move struct {
+	// MovedIn means that the cluster is the one that its moveIn setting names.
+	MovedIn bool `json:"movedIn,omitempty"`
+	// TakeOver is an operator's leave to replace the records that stand at the cluster's names. It ends with the move.
+	TakeOver bool `json:"takeOver,omitempty"`
+	// CachedFor is the longest TTL of the records that were lately replaced, and Replaced is since when no name server gives them.
+	CachedFor time.Duration `json:"cachedForNanos,omitempty"`
+	Replaced  time.Time     `json:"replaced,omitzero"`
+}
