@@ -9,15 +9,19 @@ import (
 
 // Boot is the software of a pool's instances.
 type Boot struct {
-	OS OS `key:"os" default:"amazon-linux"`
-	// Image is an AMI id. Without it, the newest image of the OS at the first deploy is pinned.
-	Image     string `key:"image"`
-	KernelID  string `key:"kernelId"`
+	// OS is the [operating system](operating-systems.md).
+	OS OS `key:"os" default:"amazon-linux" oneof:"amazon-linux ubuntu flatcar fedora-coreos"`
+	// Image is an AMI id. See [Images](configuration.md#images).
+	Image string `key:"image" otherwise:"the OS's newest at the first deploy"`
+	// KernelID is the kernel of a paravirtual `image`.
+	KernelID string `key:"kernelId"`
+	// RamdiskID is the RAM disk of a paravirtual `image`.
 	RamdiskID string `key:"ramdiskId"`
-	// UserData is nil if the user has none.
+	// UserData is your own part of the boot: a script in `file` or `text`, files to install, or both.
 	UserData *UserData `key:"userData"`
-	// Ignition is empty unless the OS uses it.
-	Ignition          Ignition `key:"ignition"`
+	// Ignition holds the configs that are merged with Quorate's, on `flatcar` and `fedora-coreos`.
+	Ignition Ignition `key:"ignition"`
+	// SSHAuthorizedKeys are public keys, each as a `.pub` file holds it.
 	SSHAuthorizedKeys []string `key:"sshAuthorizedKeys"`
 }
 
@@ -65,17 +69,23 @@ func (p Pool) NewestImage() spec.ImageProperties {
 
 // Content is text that stands in the config, or in a file beside it.
 type Content struct {
-	// File is relative to the config file as written, and to the working directory once loaded.
+	// File is a file that holds the text. The path is relative to the config file.
+	//
+	// Once loaded it is relative to the working directory.
 	File string `key:"file"`
-	// Text is kept exactly as written.
+	// Text is the text itself, in place of `file`. It is kept exactly as written.
 	Text string `key:"text,verbatim"`
 }
 
 // UserData is the user's own part of an instance's boot. Its Content is empty if it has only Files.
 type UserData struct {
 	Content
-	Mode UserDataMode `key:"mode" default:"append"`
-	// Files holds the paths of local files, resolved as Content.File is, by their absolute paths on the instance.
+	// Mode says what becomes of Quorate's own user data. `replace` leaves it out, and cannot be used with etcd, `grants`,
+	// Ignition, `files` or `sshAuthorizedKeys`.
+	Mode UserDataMode `key:"mode" default:"append" oneof:"append replace"`
+	// Files are local files to install, by their path on the instance, as in `{/etc/motd: motd.txt}`.
+	//
+	// They are resolved as Content.File is.
 	Files map[string]string `key:"files"`
 }
 
@@ -92,15 +102,19 @@ const (
 
 // Ignition holds the configs that are merged with Quorate's: Base before it, and Snippets after.
 type Ignition struct {
+	// Base is a config that instances fetch as they boot. It is merged first.
 	Base *IgnitionBase `key:"base"`
-	// Snippets are Ignition configs, in JSON.
+	// Snippets are Ignition configs in JSON, which are merged last.
 	Snippets []Content `key:"snippets"`
 }
 
 // IgnitionBase is a config that instances fetch as they boot.
 type IgnitionBase struct {
+	// URL is an `s3`, `https` or `http` URL.
 	URL string `key:"url,required"`
-	// SHA512 pins it, in lower-case hex. It may be empty.
+	// SHA512 is the config's hash, in 128 hex digits. `http` without it gets a warning.
+	//
+	// Once loaded it is in lower case.
 	SHA512 string `key:"sha512"`
 }
 

@@ -16,27 +16,47 @@ const (
 
 // Cluster is one etcd cluster, with a member on each instance of its pool.
 type Cluster struct {
-	// Version is a minor version, such as "3.7".
-	Version string  `key:"version"`
-	Binary  *Binary `key:"binary"`
-	Storage Storage `key:"storage" default:"ephemeral"`
-	// Volume is set, once loaded, exactly if Storage is OnVolume.
-	Volume  *DataVolume `key:"volume"`
-	Ports   Ports       `key:"ports"`
-	Clients Clients     `key:"clients"`
-	// LoadBalancer leads to the members that serve.
+	// Version is etcd's minor version. Upgrade one at a time. Required with `binary`, whose minor version it must name.
+	Version string `key:"version" otherwise:"3.7" oneof:"3.5 3.6 3.7"`
+	// Binary is another etcd executable, for the pool's architecture.
+	Binary *Binary `key:"binary"`
+	// Storage says where data lives. With `ephemeral` it is on the root volume, and a replacement gets it from its peers.
+	// With [`volume`](volumes.md), each slot has a volume that passes to the replacement. Clusters on one pool have the
+	// same.
+	Storage Storage `key:"storage" default:"ephemeral" oneof:"ephemeral volume"`
+	// Volume is each slot's volume, with `volume` storage: at least 512 MiB plus four times `quota`.
+	//
+	// Once loaded it is set exactly if Storage is OnVolume.
+	Volume *DataVolume `key:"volume" otherwise:"20 GiB on /dev/xvdu"`
+	// Ports are the members' ports. Each cluster on a pool needs its own.
+	Ports Ports `key:"ports"`
+	// Clients says [who may connect](configuration.md#clusters) to the client port, besides the pools that need to.
+	Clients Clients `key:"clients" otherwise:"all of a new VPC"`
+	// LoadBalancer is a [load balancer](configuration.md#load-balancers) that leads to the members that serve.
 	LoadBalancer *LoadBalancer `key:"loadBalancer"`
-	// ExtraSANs are DNS names and IP addresses. ExtraNames adds the load balancer's.
-	ExtraSANs           []string          `key:"extraSans"`
-	CA                  CA                `key:"ca"`
-	Quota               Bytes             `key:"quota" default:"2GiB"`
-	CompactionRetention time.Duration     `key:"compactionRetention" default:"1h"`
-	Recovery            spec.RecoveryMode `key:"recovery" default:"survivor"`
-	SilentGrace         time.Duration     `key:"silentGrace" default:"5m"`
-	CertificateLifetime time.Duration     `key:"certificateLifetime" default:"8760h"`
-	Defragment          Defragment        `key:"defragment"`
-	HashCheckEvery      time.Duration     `key:"hashCheckEvery" default:"1h"`
-	Backups             Backups           `key:"backups"`
+	// ExtraSANs are up to 20 more DNS names or addresses for the server certificates.
+	//
+	// ExtraNames adds the load balancer's.
+	ExtraSANs []string `key:"extraSans"`
+	// CA names [your own CAs](configuration.md#your-own-ca).
+	CA CA `key:"ca"`
+	// Quota is etcd's backend quota.
+	Quota Bytes `key:"quota" default:"2GiB" min:"1MiB" max:"8GiB"`
+	// CompactionRetention is how much history etcd's periodic compaction keeps.
+	CompactionRetention time.Duration `key:"compactionRetention" default:"1h" min:"1s"`
+	// Recovery says what happens after quorum is lost for good. `survivor` restores from a surviving member; `backup` also
+	// from the newest good backup when none survives; `manual` waits for an operator.
+	Recovery spec.RecoveryMode `key:"recovery" default:"survivor" oneof:"survivor backup manual"`
+	// SilentGrace is how long a member on a running instance may serve nothing before it is replaced.
+	SilentGrace time.Duration `key:"silentGrace" default:"5m" min:"5s"`
+	// CertificateLifetime is the lifetime of members' certificates, which are renewed from half of it.
+	CertificateLifetime time.Duration `key:"certificateLifetime" default:"8760h" min:"1m"`
+	// Defragment holds the thresholds that a member's free pages must both reach before it is defragmented.
+	Defragment Defragment `key:"defragment"`
+	// HashCheckEvery is how often the members' hashes are compared.
+	HashCheckEvery time.Duration `key:"hashCheckEvery" default:"1h" min:"5s"`
+	// Backups holds the schedules and the retention of [backups](backups.md).
+	Backups Backups `key:"backups"`
 }
 
 // ExtraNames returns what the server certificates are valid for, besides Quorate's own names.
@@ -61,48 +81,66 @@ const (
 // DataVolume describes the volume of each of a cluster's slots.
 type DataVolume struct {
 	Volume
-	// Tags may hold {slot} in their values.
+	// Tags are added to the pool's. Their values may hold `{slot}` and commas.
 	Tags map[string]string `key:"tags"`
 }
 
 // Ports are a member's ports. Unless given, Peer and Metrics are the two after Client.
 type Ports struct {
-	Client  int `key:"client" default:"2379"`
-	Peer    int `key:"peer"`
-	Metrics int `key:"metrics"`
+	// Client is the port for clients.
+	Client int `key:"client" default:"2379" min:"1024" max:"65535"`
+	// Peer is the port for other members.
+	Peer int `key:"peer" otherwise:"client + 1" min:"1024" max:"65535"`
+	// Metrics is the port for metrics and health checks.
+	Metrics int `key:"metrics" otherwise:"client + 2" min:"1024" max:"65535"`
 }
 
 // CA names the user's own authorities, as ARNs in Secrets Manager. Quorate makes those that are left out.
 type CA struct {
-	ClientSecretARN string `key:"clientSecretArn"`
-	PeerSecretARN   string `key:"peerSecretArn"`
+	// ClientSecretARN is the full ARN of the secret that holds the client CA.
+	ClientSecretARN string `key:"clientSecretArn" otherwise:"Quorate makes the CA"`
+	// PeerSecretARN is the full ARN of the secret that holds the peer CA. It must be another secret.
+	PeerSecretARN string `key:"peerSecretArn" otherwise:"Quorate makes the CA"`
 }
 
 // Binary is an etcd executable to run in place of the one that Quorate builds.
 type Binary struct {
-	// Path is relative to the config file as written, and to the working directory once loaded.
+	// Path is the executable's path, relative to the config file.
+	//
+	// Once loaded it is relative to the working directory.
 	Path string `key:"path,required"`
-	// SHA256 is in lower-case hex.
+	// SHA256 is its checksum, in 64 hex digits, which is verified at synthesis.
+	//
+	// Once loaded it is in lower case.
 	SHA256 string `key:"sha256,required"`
 }
 
 // Defragment holds the thresholds that a member's free pages must both reach.
 type Defragment struct {
-	Percent int   `key:"percent" default:"50"`
+	// Percent is the free pages' share of the database.
+	Percent int `key:"percent" default:"50" min:"1" max:"100"`
+	// MinSize is the free pages' size.
 	MinSize Bytes `key:"minSize" default:"100MiB"`
 }
 
 // Backups holds the schedules and the retention of snapshots.
 type Backups struct {
-	Every      time.Duration `key:"every" default:"15m"`
-	DrillEvery time.Duration `key:"drillEvery" default:"24h"`
-	Keep       Keep          `key:"keep"`
+	// Every is how often a snapshot is taken, in whole minutes.
+	Every time.Duration `key:"every" default:"15m" min:"1m"`
+	// DrillEvery is how often the newest snapshot is opened and checked, in whole minutes.
+	DrillEvery time.Duration `key:"drillEvery" default:"24h" min:"1m"`
+	// Keep says which backups are kept.
+	Keep Keep `key:"keep"`
 }
 
 // Keep says how many of the newest backups are kept, and for how many hours, days and weeks one each.
 type Keep struct {
-	Latest int `key:"latest" default:"8"`
-	Hourly int `key:"hourly" default:"24"`
-	Daily  int `key:"daily" default:"14"`
-	Weekly int `key:"weekly" default:"8"`
+	// Latest is how many of the newest good backups are kept.
+	Latest int `key:"latest" default:"8" min:"1"`
+	// Hourly is for how many hours one backup each is kept.
+	Hourly int `key:"hourly" default:"24" min:"0"`
+	// Daily is for how many days one backup each is kept.
+	Daily int `key:"daily" default:"14" min:"0"`
+	// Weekly is for how many weeks one backup each is kept.
+	Weekly int `key:"weekly" default:"8" min:"0"`
 }

@@ -20,34 +20,49 @@ const APIVersion = "quorate/v1"
 // Config is one deployment.
 type Config struct {
 	// File is the path that the config was read from, as it was given.
-	File string
+	File string `key:"-"`
 	// Warnings name what deploys, but is unlikely to do what was meant.
-	Warnings []Problem
+	Warnings []Problem `key:"-"`
 
-	APIVersion    string            `key:"apiVersion,required"`
-	Name          string            `key:"name,required"`
-	Tags          map[string]string `key:"tags"`
-	Network       Network           `key:"network"`
-	DNS           DNS               `key:"dns"`
-	Logs          Logs              `key:"logs"`
-	DeployTimeout time.Duration     `key:"deployTimeout" default:"50m"`
-	// SecurityGroups are the sets of rules that pools can name.
+	// APIVersion is the format of this file.
+	APIVersion string `key:"apiVersion,required" oneof:"quorate/v1"`
+	// Name is up to 26 lower-case letters, digits and hyphens. The stack is `quorate-<name>`. Retained data is found by
+	// account, region and this name.
+	Name string `key:"name,required"`
+	// Tags are up to 20 tags for the stack's resources, instances and volumes. The bucket and the CA secrets are not stack
+	// resources and do not get them. `KubernetesCluster` and `kubernetes.io/cluster/*` are [kept
+	// off](migrating.md#security-groups-and-the-cluster-tag) named security groups and the one for clients.
+	Tags map[string]string `key:"tags"`
+	// Network is a [new VPC or an existing one](configuration.md#network).
+	Network Network `key:"network"`
+	// DNS says where the names of clusters and load balancers are published.
+	DNS DNS `key:"dns"`
+	// Logs configures the log groups, which are deleted with the stack.
+	Logs Logs `key:"logs"`
+	// DeployTimeout is how long a deploy waits for etcd, and a destroy for the last snapshot.
+	DeployTimeout time.Duration `key:"deployTimeout" default:"50m" min:"30s" max:"55m"`
+	// SecurityGroups are sets of rules that pools can attach by name.
 	SecurityGroups map[string]SecurityGroup `key:"securityGroups"`
-	Pools          map[string]Pool          `key:"pools,required"`
+	// Pools are one or more sets of like instances, by name. None of them has to host etcd.
+	Pools map[string]Pool `key:"pools,required"`
 }
 
 // DNS says where the names of the clusters and load balancers are published.
 type DNS struct {
-	// Zone is in lower case, without a final dot. It may be empty only if there is nothing to publish.
+	// Zone is the domain of the names. Required with etcd or a load balancer.
+	//
+	// Once loaded it is in lower case, without a final dot.
 	Zone string `key:"zone"`
-	// ZoneID names an existing hosted zone. Without it a private zone is created.
-	ZoneID string        `key:"zoneId"`
-	TTL    time.Duration `key:"ttl" default:"5s"`
+	// ZoneID is an existing hosted zone, which must resolve in the VPC.
+	ZoneID string `key:"zoneId" otherwise:"a new private zone"`
+	// TTL is the records' time to live, in whole seconds. A departing member is held this long after its names move.
+	TTL time.Duration `key:"ttl" default:"5s" min:"1s" max:"5m"`
 }
 
 // Logs configures the functions' log groups.
 type Logs struct {
-	RetentionDays int `key:"retentionDays" default:"90"`
+	// RetentionDays is how long logs are kept.
+	RetentionDays int `key:"retentionDays" default:"90" oneof:"1 3 5 7 14 30 60 90 120 150 180 365 400 545 731 1096 1827 2192 2557 2922 3288 3653"`
 }
 
 // PoolNames returns the names of the pools, sorted.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/quorate/quorate/shared/config/internal/key"
 )
 
 // decode fills v from n, which is nil where the file says nothing. The YAML
@@ -72,32 +74,33 @@ func (r *report) is(f field, n *yaml.Node, want yaml.Kind) bool {
 }
 
 func (r *report) decodeStruct(f field, n *yaml.Node, v reflect.Value) {
-	keys := keysOf(v.Type())
+	keys := key.Of(v.Type())
 	given := map[string]*yaml.Node{}
 	if r.is(f, n, yaml.MappingNode) {
 		for _, e := range r.entries(f, n) {
 			r.sources[f.key(e.key)] = sourceOf(e.line, e.value)
 			given[e.key] = e.value
-			if !slices.ContainsFunc(keys, func(k key) bool { return k.name == e.key }) {
+			if !slices.ContainsFunc(keys, func(k key.Key) bool { return k.Name == e.key }) {
 				r.fail(f.key(e.key), "unknown key; %s", suggest(e.key, keys))
 			}
 		}
 	}
 	for _, k := range keys {
-		at, value := f.key(k.name), given[k.name]
+		at, value := f.key(k.Name), given[k.Name]
 		switch {
 		case !r.sound(f):
 			r.failed[at] = true
-		case k.required && (isNull(value) || value.Kind == yaml.ScalarNode && strings.TrimSpace(value.Value) == ""):
+		case k.Required && (isNull(value) || value.Kind == yaml.ScalarNode && strings.TrimSpace(value.Value) == ""):
 			r.fail(at, "is required")
 		}
-		if isNull(value) && k.fallback != "" {
-			value = &yaml.Node{Kind: yaml.ScalarNode, Value: k.fallback}
+		if isNull(value) && k.Default != "" {
+			value = &yaml.Node{Kind: yaml.ScalarNode, Value: k.Default}
 		}
-		if !k.verbatim {
-			r.decode(at, value, v.FieldByIndex(k.index))
+		if !k.Verbatim {
+			r.decode(at, value, v.FieldByIndex(k.Index))
+			r.limit(at, k, v.FieldByIndex(k.Index))
 		} else if r.is(at, value, yaml.ScalarNode) {
-			v.FieldByIndex(k.index).SetString(value.Value)
+			v.FieldByIndex(k.Index).SetString(value.Value)
 		}
 	}
 }
@@ -169,36 +172,16 @@ func setScalar(v reflect.Value, text string) (err error) {
 	return nil
 }
 
-// A key is what the tags of a struct's field say.
-type key struct {
-	name     string
-	index    []int
-	required bool
-	// verbatim takes a string as it stands, with its white space and whatever it holds.
-	verbatim bool
-	fallback string
-}
-
-func keysOf(t reflect.Type) []key {
-	var keys []key
-	for _, f := range reflect.VisibleFields(t) {
-		if name, option, _ := strings.Cut(f.Tag.Get("key"), ","); name != "" {
-			keys = append(keys, key{name, f.Index, option == "required", option == "verbatim", f.Tag.Get("default")})
-		}
-	}
-	return keys
-}
-
 // suggest names the key that was probably meant, or else all that there are.
-func suggest(unknown string, keys []key) string {
+func suggest(unknown string, keys []key.Key) string {
 	const maxEdits = 2
 	var names []string
 	best, bestEdits := "", maxEdits+1
 	for _, k := range keys {
-		names = append(names, k.name)
-		edits := levenshtein.ComputeDistance(strings.ToLower(fmt.Sprintf("%.64s", unknown)), strings.ToLower(k.name))
+		names = append(names, k.Name)
+		edits := levenshtein.ComputeDistance(strings.ToLower(fmt.Sprintf("%.64s", unknown)), strings.ToLower(k.Name))
 		if edits < bestEdits {
-			best, bestEdits = k.name, edits
+			best, bestEdits = k.Name, edits
 		}
 	}
 	if best != "" {

@@ -72,7 +72,6 @@ func (c completer) pool(name string, p *Pool) {
 		p.Egress = cmp.Or(p.Egress, RestrictedEgress)
 	}
 	p.Egress = cmp.Or(p.Egress, OpenEgress)
-	p.HealthCheck.Type = HealthCheckType(strings.ToUpper(string(p.HealthCheck.Type)))
 	fallback(c, f.key("desired"), &p.Desired, p.Min)
 	fallback(c, f.key("monitoring.ports"), &p.Monitoring.Ports, []int{nodeExporterPort})
 	c.waits(f, p)

@@ -68,8 +68,7 @@ func (r *report) schedule(f field, every time.Duration) {
 }
 
 // seconds checks a duration that AWS takes in seconds.
-func (r *report) seconds(f field, d, low, high time.Duration) {
-	between(r, f, d, low, high)
+func (r *report) seconds(f field, d time.Duration) {
 	r.require(d%time.Second == 0, f, "must be a whole number of seconds")
 }
 

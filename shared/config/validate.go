@@ -3,7 +3,6 @@ package config
 import (
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/quorate/quorate/shared/spec"
 )
@@ -12,9 +11,6 @@ var (
 	zoneLabelPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 	zoneIDPattern    = regexp.MustCompile(`^Z[A-Z0-9]{1,31}$`)
 )
-
-// retentionDays are the periods that CloudWatch Logs accepts.
-var retentionDays = []int{1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653}
 
 // A name must fit wherever it is deployed, so it is measured in the region with the longest name.
 const (
@@ -32,15 +28,12 @@ type checker struct {
 
 func (r *report) validate(cfg *Config) {
 	c := &checker{report: r, cfg: cfg}
-	c.require(cfg.APIVersion == APIVersion, "apiVersion", "must be %s", APIVersion)
 	c.require(namePattern.MatchString(cfg.Name), "name", nameRule)
 	// Of the names made from this field alone, the bucket's has the least room.
 	c.fits("name", "the bucket's name in the longest region", spec.BucketName(cfg.Name, anyAccount, longestRegion), 63)
 	c.tags("tags", cfg.Tags, commonTags)
 	c.network("network", cfg.Network)
 	c.dns("dns", cfg.DNS)
-	oneOf(r, "logs.retentionDays", cfg.Logs.RetentionDays, retentionDays...)
-	between(r, "deployTimeout", cfg.DeployTimeout, 30*time.Second, 55*time.Minute)
 	c.securityGroups("securityGroups")
 
 	c.require(len(cfg.Pools) > 0, "pools", "must hold at least one pool")
@@ -74,8 +67,7 @@ func (c *checker) dns(f field, d DNS) {
 			"must be a domain name such as demo.internal, with 1 to 63 letters, digits and inner hyphens in each label")
 	}
 	c.require(d.ZoneID == "" || zoneIDPattern.MatchString(d.ZoneID), f.key("zoneId"), "must be a hosted zone's id, such as Z0123456789ABCDEFGHIJ")
-	// A departing member is held for one TTL after its names have moved.
-	c.seconds(f.key("ttl"), d.TTL, time.Second, 5*time.Minute)
+	c.seconds(f.key("ttl"), d.TTL)
 }
 
 func isDomain(name string) bool {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/quorate/quorate/shared/spec"
 )
@@ -22,9 +21,6 @@ func (c *checker) hosting(pool field, p Pool) {
 		c.absent(pool, "applies only to a pool that hosts etcd", "joinTimeout", "holdTimeout")
 		return
 	}
-	atLeast(c.report, pool.key("joinTimeout"), p.JoinTimeout, 5*time.Second)
-	// Auto Scaling ends a hook after 100 heartbeat timeouts, whatever is done.
-	between(c.report, pool.key("holdTimeout"), p.HoldTimeout, 10*time.Second, 8*time.Hour)
 	for _, name := range p.ClusterNames() {
 		f, cluster := pool.key("etcd").key(name), p.Etcd[name]
 		c.clusterName(f, name)
@@ -82,29 +78,16 @@ func (r *report) settings(f field, c Cluster) {
 		r.require(c.Version != "", f.key("version"), "is required with binary: name that binary's minor version")
 		r.require(sha256Pattern.MatchString(c.Binary.SHA256), f.key("binary.sha256"), "must be 64 hex digits, as sha256sum prints them")
 	}
-	oneOf(r, f.key("version"), c.Version, "3.5", "3.6", "3.7")
-	between(r, f.key("quota"), c.Quota, MiB, 8*GiB)
-	atLeast(r, f.key("compactionRetention"), c.CompactionRetention, time.Second)
-	oneOf(r, f.key("recovery"), c.Recovery, spec.RecoverFromSurvivor, spec.RecoverFromBackup, spec.RecoverManually)
-	atLeast(r, f.key("silentGrace"), c.SilentGrace, 5*time.Second)
-	atLeast(r, f.key("certificateLifetime"), c.CertificateLifetime, time.Minute)
-	between(r, f.key("defragment.percent"), c.Defragment.Percent, 1, 100)
-	atLeast(r, f.key("hashCheckEvery"), c.HashCheckEvery, 5*time.Second)
 	r.backups(f.key("backups"), c.Backups)
 }
 
 func (r *report) backups(f field, b Backups) {
 	r.schedule(f.key("every"), b.Every)
 	r.schedule(f.key("drillEvery"), b.DrillEvery)
-	atLeast(r, f.key("keep.latest"), b.Keep.Latest, 1)
-	atLeast(r, f.key("keep.hourly"), b.Keep.Hourly, 0)
-	atLeast(r, f.key("keep.daily"), b.Keep.Daily, 0)
-	atLeast(r, f.key("keep.weekly"), b.Keep.Weekly, 0)
 }
 
 func (c *checker) storage(f field, cluster Cluster, slotted bool) {
 	storage := f.key("storage")
-	oneOf(c.report, storage, cluster.Storage, Ephemeral, OnVolume)
 	c.require(!slotted || cluster.Storage == OnVolume, storage, "must be %s, as that of another cluster on this pool is", OnVolume)
 	if cluster.Storage == OnVolume {
 		c.volume(f.key("volume"), cluster.Volume.Volume, "gp3", "gp2", "io1", "io2")

@@ -66,9 +66,6 @@ func (c *checker) spot(f field, p Pool) {
 	price, _ := strconv.ParseFloat(s.MaxPrice, 64)
 	c.require(s.MaxPrice == "" || pricePattern.MatchString(s.MaxPrice) && price > 0.001, f.key("maxPrice"),
 		"must be US dollars an hour, above 0.001, such as 0.05")
-	between(c.report, f.key("onDemandBase"), s.OnDemandBase, 0, maxPoolSize)
-	between(c.report, f.key("onDemandPercent"), s.OnDemandPercent, 0, 100)
-	oneOf(c.report, f.key("strategy"), s.Strategy, "price-capacity-optimized", "capacity-optimized", "capacity-optimized-prioritized", "lowest-price")
 	if len(p.Etcd) > 0 {
 		c.warn(f, "EC2 can reclaim most of etcd's members at once, and no lifecycle hook holds a Spot Instance back")
 	}

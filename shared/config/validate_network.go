@@ -120,7 +120,6 @@ func (c *checker) loadBalancers(pool field, p Pool) {
 		f := pool.key("loadBalancer")
 		c.require(p.Role == ControlPlane || !c.sound(pool.key("role")), f,
 			"leads to API servers, so it needs role: %s; one for etcd goes under its cluster", ControlPlane)
-		between(c.report, f.key("port"), lb.Port, 1, 65535)
 		c.loadBalancer(f, lb, 0)
 	}
 	for _, name := range p.ClusterNames() {

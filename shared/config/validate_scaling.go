@@ -47,7 +47,6 @@ func (r *report) simpleScaling(f field, s *SimpleScaling) {
 
 func (r *report) stepScaling(f field, s *StepScaling) {
 	r.adjustment(f, s.Adjustment)
-	oneOf(r, f.key("aggregation"), s.Aggregation, "Average", "Minimum", "Maximum")
 	r.optionalWait(f.key("warmup"), s.Warmup)
 	r.alarms(f.key("alarms"), s.Alarms)
 	list := f.key("steps")
@@ -83,9 +82,6 @@ func (s Step) upper() float64 { return *cmp.Or(s.Upper, new(math.Inf(1))) }
 
 func (r *report) targetScaling(f field, t *TargetScaling) {
 	r.require((t.Predefined == "") != (t.Metric == nil), f, "must have either predefined or metric")
-	if t.Predefined != "" {
-		oneOf(r, f.key("predefined"), t.Predefined, "ASGAverageCPUUtilization", "ASGAverageNetworkIn", "ASGAverageNetworkOut")
-	}
 	if t.Metric != nil {
 		r.metric(f.key("metric"), *t.Metric)
 	}
@@ -94,24 +90,20 @@ func (r *report) targetScaling(f field, t *TargetScaling) {
 }
 
 func (r *report) adjustment(f field, a Adjustment) {
-	oneOf(r, f.key("adjustmentType"), a.AdjustmentType, "ChangeInCapacity", "ExactCapacity", percentChange)
 	if a.AdjustmentType != percentChange && r.sound(f.key("adjustmentType")) {
 		r.absent(f, "needs adjustmentType: "+percentChange, "minMagnitude")
 	}
-	atLeast(r, f.key("minMagnitude"), a.MinMagnitude, 0)
 }
 
 func (r *report) amount(f field, a Adjustment, amount int) {
-	low := -maxPoolSize
 	if a.AdjustmentType == "ExactCapacity" {
-		low = 0
+		between(r, f, amount, 0, maxPoolSize)
 	}
-	between(r, f, amount, low, maxPoolSize)
 }
 
 func (r *report) optionalWait(f field, d *time.Duration) {
 	if d != nil {
-		r.seconds(f, *d, 0, maxWait)
+		r.seconds(f, *d)
 	}
 }
 
@@ -128,7 +120,6 @@ func (r *report) alarms(list field, alarms []Alarm) {
 		if !fine {
 			r.schedule(period, a.Period)
 		}
-		between(r, period, a.Period, 10*time.Second, 24*time.Hour)
 		if r.sound(period) {
 			between(r, f.key("evaluationPeriods"), a.EvaluationPeriods, 1, int(24*time.Hour/a.Period))
 		}
@@ -137,7 +128,6 @@ func (r *report) alarms(list field, alarms []Alarm) {
 
 func (r *report) metric(f field, m Metric) {
 	r.require(m.Namespace != "", f.key("namespace"), "may not be empty")
-	oneOf(r, f.key("statistic"), m.Statistic, "Average", "Minimum", "Maximum", "Sum", "SampleCount")
 	r.require(len(m.Dimensions) <= 30, f.key("dimensions"), "may hold at most 30 dimensions")
 	for _, name := range sortedKeys(m.Dimensions) {
 		r.require(m.Dimensions[name] != "", f.key("dimensions").key(name), "needs a value")
