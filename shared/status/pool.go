@@ -1,6 +1,9 @@
 package status
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Pool is the state of one pool and of its roll. The refresh function answers Look with these.
 type Pool struct {
@@ -28,6 +31,22 @@ type Pool struct {
 	Waiting     []Wait            `json:"waiting,omitempty"`
 	// Failure is why the roll was stopped.
 	Failure string `json:"failure,omitempty"`
+	// Refresh is the instance refresh that is active in the pool, whoever started it.
+	Refresh *Refresh `json:"refresh,omitempty"`
+	Outlook
+}
+
+// Refresh is an active instance refresh, in Auto Scaling's words.
+type Refresh struct {
+	ID      string    `json:"id"`
+	Group   string    `json:"group"`
+	Status  string    `json:"status"`
+	Reason  string    `json:"reason,omitempty"`
+	Percent int       `json:"percent"`
+	Since   time.Time `json:"since,omitzero"`
+	// Own is whether Quorate started it. Only then is Progressed known: when it last replaced an instance, or else began.
+	Own        bool      `json:"own"`
+	Progressed time.Time `json:"progressed,omitzero"`
 }
 
 // RollState is how far a pool is from its fingerprint.

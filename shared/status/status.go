@@ -1,41 +1,9 @@
-// Package status holds the commands that the lifecycle function takes by
-// direct invocation, and its answer. The function does the looking, so the
-// caller needs no route into the VPC.
+// Package status holds the commands that the lifecycle and refresh functions
+// take by direct invocation, and their answer. The functions do the looking, so
+// the caller needs no route into the VPC.
 package status
 
 import "time"
-
-// Request is the payload of a direct invocation. No EventBridge event has this shape.
-type Request struct {
-	Command *Command `json:"quorateCommand"`
-}
-
-// Verb names a command.
-type Verb string
-
-// The commands. Each is answered with a Report.
-const (
-	// Look changes nothing.
-	Look Verb = "status"
-	// Restore replaces a cluster's data with Backup or, if that is empty, rebuilds a cluster without quorum from its freshest survivor.
-	Restore Verb = "restore"
-	// Fence records an operator's word that Instances are gone.
-	Fence Verb = "fence"
-)
-
-// Command is an operator's request. Restore and Fence name a cluster.
-type Command struct {
-	Verb      Verb     `json:"verb"`
-	Cluster   string   `json:"cluster,omitempty"`
-	Backup    string   `json:"backup,omitempty"`
-	Instances []string `json:"instances,omitempty"`
-	// Guests holds the names or hex ids of members that Quorate did not add, for Retire and Fence.
-	Guests []string `json:"guests,omitempty"`
-	// TakeOver lets Retire replace the records that others made at the cluster's names.
-	TakeOver bool `json:"takeOver,omitempty"`
-	// DryRun checks the command, and records nothing.
-	DryRun bool `json:"dryRun,omitempty"`
-}
 
 // Report is the state of a deployment, and the output of quorate status -o json.
 type Report struct {
@@ -68,7 +36,23 @@ type Cluster struct {
 	// Waiting holds what Quorate is waiting for, or why it refuses to go on.
 	Waiting   []Wait     `json:"waiting,omitempty"`
 	Instances []Instance `json:"instances"`
-	Guests    []Guest    `json:"guests,omitempty"`
+
+	// Voters counts the member list's, and SpareVoters how many of those that serve can be lost with the quorum kept.
+	// Both are zero without a quorum.
+	Voters      int `json:"voters"`
+	SpareVoters int `json:"spareVoters"`
+	// SpareZone is whether the quorum would outlast the loss of any one zone.
+	SpareZone bool `json:"spareZone"`
+	// QuotaBytes is the size at which a member refuses writes.
+	QuotaBytes int64      `json:"quotaBytes"`
+	Hooks      []Hook     `json:"hooks,omitempty"`
+	Retained   []Retained `json:"retained,omitempty"`
+	// CertificatesExpire is the soonest end of a certificate that a voter has installed.
+	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	// Backups is nil in the answer to a Brief command.
+	Backups *Backups `json:"backups,omitempty"`
+	Outlook
+	Guests []Guest `json:"guests,omitempty"`
 
 	LastFailedLaunch *FailedLaunch `json:"lastFailedLaunch,omitempty"`
 	LastRestore      *Restored     `json:"lastRestore,omitempty"`
@@ -79,6 +63,29 @@ type Wait struct {
 	Reason   string `json:"reason"`
 	Instance string `json:"instanceId,omitempty"`
 	Message  string `json:"message"`
+	// NeedsOperator means that it will not end by itself.
+	NeedsOperator bool `json:"needsOperator,omitempty"`
+}
+
+// Hook is an open lifecycle action. At Deadline it is answered, whether or not its work is done.
+type Hook struct {
+	Instance string    `json:"instanceId"`
+	Name     string    `json:"name"`
+	Since    time.Time `json:"since"`
+	Deadline time.Time `json:"deadline"`
+}
+
+// Retained is an instance that was still needed when its terminate hook ran out. Since is when that hook opened.
+type Retained struct {
+	Instance string    `json:"instanceId"`
+	Since    time.Time `json:"since"`
+}
+
+// Backups is what the catalog says of a cluster.
+type Backups struct {
+	// LastGood is when the newest good backup was taken. It is zero if there is none, or if Error says why that is unknown.
+	LastGood time.Time `json:"lastGood,omitzero"`
+	Error    string    `json:"error,omitempty"`
 }
 
 // Role is an instance's part in a cluster.
@@ -109,6 +116,8 @@ type Instance struct {
 	Version   string `json:"version,omitempty"`
 	Revision  int64  `json:"revision,omitempty"`
 	SizeBytes int64  `json:"sizeBytes,omitempty"`
+	// Lag is how many raft entries the member has yet to apply of those that another has. It is nil if the member did not answer.
+	Lag *uint64 `json:"lag,omitempty"`
 	// Volume is the EBS volume that the instance holds for this cluster.
 	Volume string `json:"volume,omitempty"`
 	// Slots holds the numbers of the slot names that lead to the instance.

@@ -1,0 +1,47 @@
+package status
+
+// Request is the payload of a direct invocation. No EventBridge event has this shape.
+type Request struct {
+	Command *Command `json:"quorateCommand"`
+}
+
+// Verb names a command.
+type Verb string
+
+// The commands. Each is answered with a Report.
+const (
+	// Look changes nothing. Both functions take it.
+	Look Verb = "status"
+	// Restore replaces a cluster's data with Backup or, if that is empty, rebuilds a cluster without quorum from its freshest survivor.
+	Restore Verb = "restore"
+	// Fence records an operator's word that Instances are gone.
+	Fence Verb = "fence"
+	// Replace has the group replace the one instance in Instances, through the hooks.
+	Replace Verb = "replace"
+	// Suspend stores a pause, and Resume ends it. The lifecycle function keeps it for all clusters, and the refresh function for the rolls.
+	Suspend Verb = "pause"
+	Resume  Verb = "resume"
+	// Roll has the refresh function roll Pool or, if that is empty, every pool whose refresh is enabled.
+	Roll Verb = "roll"
+)
+
+// Command is an operator's request. Restore and Fence name a cluster.
+type Command struct {
+	Verb      Verb     `json:"verb"`
+	Cluster   string   `json:"cluster,omitempty"`
+	Backup    string   `json:"backup,omitempty"`
+	Instances []string `json:"instances,omitempty"`
+	// DryRun checks the command, and records nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+	// Brief leaves the backups out of the answer, which spares a listing of them.
+	Brief bool `json:"brief,omitempty"`
+
+	// By is who the caller says it is, and Reason why it gives the order. Both are only for the record.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+
+	Pool string `json:"pool,omitempty"`
+	// All has a Roll replace every instance although some are outdated, and Now has it heed no maintenance window.
+	All bool `json:"all,omitempty"`
+	Now bool `json:"now,omitempty"`
+}
