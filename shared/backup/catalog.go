@@ -156,8 +156,10 @@ func (c Catalog) List(ctx context.Context) ([]Entry, error) {
 
 // Survey is what the lifecycle planner needs to know of the catalog.
 type Survey struct {
-	// Any is whether anything at all lies under the cluster's prefix, which shows that it once held data.
+	// Any is whether anything but a seed lies under the cluster's prefix, which shows that it once held data.
 	Any bool
+	// Seed is nil unless a seed is all that lies there.
+	Seed *Seed
 	// Latest is when the newest good backup was taken.
 	Latest time.Time
 	// Best is the backup to restore when nobody chooses one, or nil: the
@@ -170,6 +172,10 @@ func (c Catalog) Survey(ctx context.Context) (Survey, error) {
 	keys, err := c.list(ctx)
 	if err != nil {
 		return Survey{}, err
+	}
+	if keys.onlySeed(c.Cluster) {
+		seed, err := c.Seed(ctx)
+		return Survey{Seed: seed}, err
 	}
 	survey := Survey{Any: len(keys) > 0}
 	for _, id := range keys.ids(c.Cluster) {

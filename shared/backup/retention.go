@@ -75,8 +75,8 @@ type File struct {
 }
 
 // Orphans returns the keys of old snapshot files that no backup claims: those
-// of an invocation that was killed before it wrote the manifest. A file that
-// Quorate did not name is never one.
+// of an invocation that was killed before it wrote the manifest, and a seed's.
+// A file that Quorate did not name is never one.
 func (r Retention) Orphans(entries []Entry, files []File) []string {
 	claimed := r.inUse()
 	unreadable := map[string]bool{}
@@ -94,7 +94,8 @@ func (r Retention) Orphans(entries []Entry, files []File) []string {
 		id, named := fileID(r.Cluster, f.Key)
 		// The name of a seal does not say which manifest is its own, so any unreadable one may be.
 		sealed := strings.HasPrefix(f.Key, spec.BackupPrefix(r.Cluster)+"sealed/")
-		if named && !unreadable[id] || sealed && len(unreadable) == 0 {
+		seed := strings.HasPrefix(f.Key, spec.SeedPrefix(r.Cluster)) && strings.HasSuffix(f.Key, fileSuffix)
+		if named && !unreadable[id] || sealed && len(unreadable) == 0 || seed {
 			orphans = append(orphans, f.Key)
 		}
 	}

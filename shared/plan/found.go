@@ -25,15 +25,16 @@ func (p *planner) trackGenesis() {
 
 func (p *planner) establish(n *node) {
 	status := p.Probes[n.id]
-	if p.rebuilding() {
+	switch {
+	case p.rebuilding():
 		message := fmt.Sprintf("restored revision %d on %s; %s", p.next.Rebuild.Source.Revision, n.id, p.next.Rebuild.Loss)
 		if p.next.Rebuild.Loss == "" {
 			message += "no write was lost"
 		}
-		p.next.LastRestore = state.Note{At: p.Now, Message: message}
-		p.announce(event.ClusterRestored, n, "%s", message)
-		p.announce(event.BackupRequested, n, "asked for a backup of the restored cluster")
-	} else {
+		p.announceRestore(n, message)
+	case n.Assignment.Action == state.Restore:
+		p.announceRestore(n, seedMessage(n))
+	default:
 		p.announce(event.ClusterFounded, n, "founded cluster %x on %s", status.ClusterID, n.id)
 	}
 	p.mark(&p.next.Established, true)
@@ -65,7 +66,7 @@ func (p *planner) adopt() {
 	p.announce(event.ClusterAdopted, nil, "found cluster %x serving without a state document, and made one for it", id)
 }
 
-// found starts an empty cluster, where nothing shows that there ever was one.
+// found starts a cluster, empty or from a seed, where nothing shows that there ever was one.
 func (p *planner) found() {
 	if founder := p.node(p.next.Genesis.Instance); founder != nil && !p.followFounder(founder) {
 		return
@@ -78,11 +79,14 @@ func (p *planner) found() {
 		return
 	}
 	founder := p.first(func(n *node) bool { return p.equipped(n) && p.wanted(n) })
-	if founder == nil {
+	switch {
+	case founder == nil:
 		p.wait(NoInstance, nil, "no instance is ready to found the cluster")
-		return
+	case p.Cluster.Seeded:
+		p.foundFromSeed(founder)
+	default:
+		p.beginGenesis(founder, state.Assignment{Action: state.Found})
 	}
-	p.beginGenesis(founder, state.Assignment{Action: state.Found})
 }
 
 func (p *planner) beginGenesis(n *node, a state.Assignment) {

@@ -30,6 +30,10 @@ func (w *world) change(line string) {
 	case "backup":
 		snapshot := state.Snapshot{Key: "backup-" + words[1], Revision: w.number(words[1]), EtcdVersion: "3.7.4"}
 		w.backups = backup.Survey{Any: true, Latest: w.now, Best: &backup.Manifest{Taken: w.now, Snapshot: snapshot}}
+	case "restore-from":
+		w.cluster.Seeded = true
+	case "seed":
+		w.backups.Seed = &backup.Seed{Snapshot: state.Snapshot{Key: "seed-" + words[1], Revision: w.number(words[1])}, RevisionFloor: w.number(words[2])}
 	case "no-backups":
 		w.backups = backup.Survey{}
 	case "record":

@@ -36,6 +36,7 @@ const (
 	ManualRecovery Reason = "manual-recovery"
 	NotFenced      Reason = "not-fenced"
 	NoSurvivor     Reason = "no-survivor"
+	NoSeed         Reason = "no-seed"
 	BadVolume      Reason = "bad-volume"
 	SaveFailed     Reason = "save-failed"
 	NameTaken      Reason = "name-taken"

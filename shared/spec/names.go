@@ -48,6 +48,7 @@ const (
 	Stack     Function = "stack"
 	Backup    Function = "backup"
 	Drainer   Function = "drain"
+	Copy      Function = "copy"
 )
 
 // Name is the function's name in Lambda.

@@ -26,6 +26,8 @@ type Deployment struct {
 	TTL      time.Duration `json:"ttlNanos"`
 	Clusters []Cluster     `json:"clusters"`
 	Pools    []Pool        `json:"pools,omitempty"`
+	// CopyTo is where backups and authorities are copied, or nil.
+	CopyTo *Vault `json:"copyTo,omitempty"`
 }
 
 // Cluster describes one etcd cluster and the pool that hosts it.
@@ -54,6 +56,8 @@ type Cluster struct {
 	Recovery RecoveryMode `json:"recovery"`
 	Upkeep   Upkeep       `json:"upkeep"`
 	Backups  Backups      `json:"backups"`
+	// Seeded means that the cluster begins with another deployment's backup and authorities, and never empty.
+	Seeded bool `json:"seeded,omitempty"`
 }
 
 // Volume says how a slot's EBS volume is made. The lifecycle function makes
