@@ -113,6 +113,7 @@ func (b *builder) openEtcd() {
 			b.connect(p.securityGroup, members, port)
 		}
 		b.admit(members, b.orWholeVPC(c.Clients), port, "etcd clients")
+		b.openToGuests(c)
 		if c.balancer != nil {
 			b.openLoadBalancer(c.balancer, f.clients)
 		}

@@ -217,10 +217,15 @@ func (b *builder) changeRecords(actions ...string) statement {
 			names = append(names, c.dns.Peers()...)
 		}
 	}
+	types := []string{"A", "SRV", "TXT"}
+	if slices.ContainsFunc(b.clusters, func(c *cluster) bool { return c.MoveIn != nil }) {
+		// A record that is taken over may be one.
+		types = append(types, "CNAME")
+	}
 	const operator, key = "ForAllValues:StringEquals", "route53:ChangeResourceRecordSets"
 	return allow("route53:ChangeResourceRecordSets").on(b.zoneARN()).
 		when(operator, key+"NormalizedRecordNames", names...).
-		when(operator, key+"RecordTypes", "A", "SRV", "TXT").
+		when(operator, key+"RecordTypes", types...).
 		when(operator, key+"Actions", actions...)
 }
 

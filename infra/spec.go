@@ -43,6 +43,7 @@ func (b *builder) clusterSpec(c *cluster) spec.Cluster {
 		PeerPort:            c.Ports.Peer,
 		Volume:              b.volumeSpec(c),
 		ExtraNames:          c.ExtraNames(),
+		MoveIn:              c.MoveInEndpoints(),
 		JoinTimeout:         c.pool.JoinTimeout,
 		HoldTimeout:         c.pool.HoldTimeout,
 		SilentGrace:         c.SilentGrace,

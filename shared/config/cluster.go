@@ -57,6 +57,10 @@ type Cluster struct {
 	HashCheckEvery time.Duration `key:"hashCheckEvery" default:"1h" min:"5s"`
 	// Backups holds the schedules and the retention of [backups](backups.md).
 	Backups Backups `key:"backups"`
+	// MoveIn has Quorate join a running cluster, in place of founding one.
+	MoveIn *MoveIn `key:"moveIn"`
+	// Guests are the networks of members that Quorate does not run, while a cluster moves in or out. They may reach the peer and client ports.
+	Guests Sources `key:"guests"`
 }
 
 // ExtraNames returns what the server certificates are valid for, besides Quorate's own names.

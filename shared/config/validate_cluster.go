@@ -27,6 +27,7 @@ func (c *checker) hosting(pool field, p Pool) {
 		c.settings(f, cluster)
 		c.storage(f, cluster, p.Slotted())
 		c.certificates(f, cluster)
+		c.move(f, cluster)
 		c.sources(f.key("clients"), cluster.Clients, narrowestClients)
 	}
 	c.ports(pool, p)
@@ -108,7 +109,8 @@ func (r *report) certificates(f field, c Cluster) {
 	const arn = "a secret's full ARN, such as arn:aws:secretsmanager:eu-west-1:123456789012:secret:etcd-ca-AbCdEf"
 	r.matches(f.key("ca.clientSecretArn"), c.CA.ClientSecretARN, secretARNPattern, arn)
 	r.matches(f.key("ca.peerSecretArn"), c.CA.PeerSecretARN, secretARNPattern, arn)
-	r.require(c.CA.PeerSecretARN == "" || c.CA.PeerSecretARN != c.CA.ClientSecretARN, f.key("ca.peerSecretArn"),
+	// A cluster that moves in has the CAs that it has.
+	r.require(c.MoveIn != nil || c.CA.PeerSecretARN == "" || c.CA.PeerSecretARN != c.CA.ClientSecretARN, f.key("ca.peerSecretArn"),
 		"must differ from clientSecretArn, or every client could pass for a member")
 }
 
