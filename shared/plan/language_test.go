@@ -20,6 +20,10 @@ var services = []string{"group", "zone", "zone-changes", "zone-sync", "backups",
 func (w *world) change(line string) {
 	line, obstacle, _ := strings.Cut(strings.TrimSpace(line), " error=")
 	words := strings.Fields(line)
+	if words[0] == "move-in" || strings.HasPrefix(words[0], "old-") {
+		w.changeOutsiders(words)
+		return
+	}
 	switch words[0] {
 	case "size":
 		w.size = int(w.number(words[1]))
@@ -37,7 +41,7 @@ func (w *world) change(line string) {
 	case "no-backups":
 		w.backups = backup.Survey{}
 	case "record":
-		w.zone = append(w.zone, records.Record{Name: words[1] + "." + names.Zone, Type: words[2], Values: words[3:]})
+		w.zone = append(w.zone, records.Record{Name: words[1] + "." + names.Zone, Type: words[2], TTLSeconds: 300, Values: words[3:]})
 	case "no-record":
 		w.zone = slices.DeleteFunc(w.zone, func(r records.Record) bool { return r.Name == words[1]+"."+names.Zone })
 	case "no-records":

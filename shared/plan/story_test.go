@@ -55,14 +55,21 @@ func (s *story) run(d *datadriven.TestData) {
 		}
 		s.order(plan.OrderRestore(s.observation(true), chosen))
 	case "fence":
-		var instances []string
-		for _, arg := range d.CmdArgs {
-			instances = append(instances, arg.Key)
-		}
-		s.order(plan.OrderFence(s.observation(true), instances, nil))
+		s.order(plan.OrderFence(s.observation(true), arguments(d, "i-"), arguments(d, "old-")))
+	case "retire":
+		s.order(plan.OrderRetire(s.observation(true), arguments(d, "old-"), d.HasArg("take-over")))
 	default:
 		d.Fatalf(s.t, "unknown command %q", d.Cmd)
 	}
+}
+
+func arguments(d *datadriven.TestData, prefix string) (matching []string) {
+	for _, arg := range d.CmdArgs {
+		if strings.HasPrefix(arg.Key, prefix) {
+			matching = append(matching, arg.Key)
+		}
+	}
+	return matching
 }
 
 // say adds a line to the output, unless an earlier plan of the same command had it.
@@ -226,6 +233,9 @@ func (s *story) status() {
 	c := plan.Describe(s.observation(false))
 	for _, i := range c.Instances {
 		s.say("%s %s %s slots=%v", i.ID, cmp.Or(i.Lifecycle, "unlisted"), i.Role, i.Slots)
+	}
+	for _, g := range c.Guests {
+		s.say("guest %s %s serving=%t", g.Name, g.Role, g.Serving)
 	}
 	for _, problem := range c.Problems {
 		s.say("problem: %s", problem)

@@ -39,6 +39,7 @@ type world struct {
 
 	size      int
 	instances map[string]*instance
+	outsiders map[string]*outsider
 	zone      []records.Record
 	backups   backup.Survey
 	failing   map[string]bool
@@ -68,7 +69,7 @@ type instance struct {
 func newWorld() *world {
 	return &world{
 		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), size: 3,
-		instances: map[string]*instance{}, failing: map[string]bool{},
+		instances: map[string]*instance{}, outsiders: map[string]*outsider{}, failing: map[string]bool{},
 		cluster: spec.Cluster{
 			Name: "main", Group: "demo-etcd", ClientPort: 2379, PeerPort: 2380, Recovery: spec.RecoverFromSurvivor,
 			JoinTimeout: 10 * time.Minute, HoldTimeout: time.Hour, SilentGrace: 5 * time.Minute, CertificateLifetime: 100 * time.Hour,
@@ -109,6 +110,7 @@ func (w *world) observation(allReports bool) plan.Observation {
 			o.Probes[i.id] = w.answer(i)
 		}
 	}
+	o.Guests = w.probeOutsiders(o.GuestEndpoints())
 	needs := o.Needs()
 	if needs.Reports || allReports {
 		w.readAgents(&o)
@@ -183,7 +185,7 @@ func (w *world) members(clusterID uint64) (list []member.Member) {
 		}
 		list = append(list, m)
 	}
-	return list
+	return append(list, w.listOutsiders(clusterID)...)
 }
 
 func (w *world) readAgents(o *plan.Observation) {
