@@ -31,6 +31,10 @@ type Command struct {
 	Cluster   string   `json:"cluster,omitempty"`
 	Backup    string   `json:"backup,omitempty"`
 	Instances []string `json:"instances,omitempty"`
+	// Guests holds the names or hex ids of members that Quorate did not add, for Retire and Fence.
+	Guests []string `json:"guests,omitempty"`
+	// TakeOver lets Retire replace the records that others made at the cluster's names.
+	TakeOver bool `json:"takeOver,omitempty"`
 	// DryRun checks the command, and records nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 	// Brief leaves the backups out of the answer, which spares a listing of them.
