@@ -45,6 +45,10 @@ type Config struct {
 	SecurityGroups map[string]SecurityGroup `key:"securityGroups"`
 	// Pools are one or more sets of like instances, by name. None of them has to host etcd.
 	Pools map[string]Pool `key:"pools,required"`
+	// CopyTo is another region or account, to which the backups and CAs of every cluster are copied.
+	CopyTo *CopyTo `key:"copyTo" otherwise:"no copies"`
+	// RestoreFrom is the backups and CAs that the clusters of a new deployment begin with. It never replaces data.
+	RestoreFrom *RestoreFrom `key:"restoreFrom" otherwise:"clusters begin empty"`
 }
 
 // DNS says where the names of the clusters and load balancers are published.

@@ -35,6 +35,7 @@ func (r *report) validate(cfg *Config) {
 	c.network("network", cfg.Network)
 	c.dns("dns", cfg.DNS)
 	c.securityGroups("securityGroups")
+	c.copies()
 
 	c.require(len(cfg.Pools) > 0, "pools", "must hold at least one pool")
 	for _, name := range cfg.PoolNames() {
