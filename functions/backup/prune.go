@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/quorate/quorate/shared/backup"
 	"github.com/quorate/quorate/shared/spec"
@@ -14,8 +13,7 @@ func (h *handler) prune(ctx context.Context, cluster spec.Cluster) error {
 	if err != nil {
 		return err
 	}
-	catalog := h.catalog(cluster)
-	entries, err := catalog.List(ctx)
+	entries, err := h.catalog(cluster).List(ctx)
 	if err != nil {
 		return err
 	}
@@ -25,17 +23,5 @@ func (h *handler) prune(ctx context.Context, cluster spec.Cluster) error {
 		return err
 	}
 	retention := backup.Retention{Cluster: cluster.Name, Tiers: cluster.Backups, State: known, Now: h.now()}
-	for _, m := range retention.Expired(entries) {
-		if err := catalog.Delete(ctx, m); err != nil {
-			return err
-		}
-		slog.Info("backup expired", "cluster", cluster.Name, "backup", m.ID())
-	}
-	for _, key := range retention.Orphans(entries, files) {
-		if err := h.bucket.Delete(ctx, key); err != nil {
-			return err
-		}
-		slog.Info("file without a manifest deleted", "cluster", cluster.Name, "key", key)
-	}
-	return nil
+	return retention.Prune(ctx, h.bucket, entries, files)
 }

@@ -20,7 +20,7 @@ const (
 	keptClusters = 6
 )
 
-// Retention decides what to delete from one cluster's catalog. It does no I/O.
+// Retention decides what to delete from one cluster's catalog. Only Prune does I/O.
 type Retention struct {
 	Cluster string
 	Tiers   spec.Backups

@@ -56,6 +56,9 @@ var (
 	DrillFailed = Metric{"DrillFailed", Count}
 )
 
+// CopyCurrent is whether the copies hold a cluster's newest good backup and its authorities. The copy function emits it.
+var CopyCurrent = Metric{"CopyCurrent", Count}
+
 // The metrics of a deployment, which the refresh function emits once a minute.
 var (
 	// StuckRolls counts the pools whose roll is blocked, makes no progress, or was stopped within the last hour.

@@ -117,8 +117,11 @@ func AssignmentKey(userID, cluster string) string {
 	return "assignments/" + userID + "/" + cluster + ".json"
 }
 
+// BackupsPrefix holds every cluster's BackupPrefix.
+const BackupsPrefix = "backups/"
+
 // BackupPrefix holds all of a cluster's snapshots and their manifests.
-func BackupPrefix(cluster string) string { return "backups/" + cluster + "/" }
+func BackupPrefix(cluster string) string { return BackupsPrefix + cluster + "/" }
 
 // SealPrefix is the part of BackupPrefix that one instance may write.
 func SealPrefix(userID, cluster string) string {
