@@ -4,6 +4,8 @@ export GOFLAGS := -trimpath -buildvcs=false
 
 # ARCH is what the functions and the instances run on. The sandbox needs it to be this machine's.
 ARCH ?= $(shell go env GOARCH)
+# VERSION is what `quorate version` prints.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 ASSETS := bin/assets/linux-$(ARCH)
 FUNCTIONS := $(notdir $(wildcard functions/*))
 BUILD := build -ldflags='-s -w'
@@ -26,7 +28,7 @@ core: commands programs $(ASSETS)/etcd-3.7/etcd
 assets: programs $(foreach minor,3.5 3.6 3.7,$(ASSETS)/etcd-$(minor)/etcd)
 
 commands:
-	go $(BUILD) -o bin/ ./cmd/quorate ./cmd/quorate-sandbox
+	go build -ldflags='-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/quorate ./cmd/quorate-sandbox
 	go $(BUILD) -o bin/quorate-cdk ./infra/app
 
 programs: $(FUNCTIONS:%=function-%)

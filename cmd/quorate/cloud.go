@@ -57,7 +57,7 @@ func loadAWS(ctx context.Context) (aws.Config, error) {
 		return cfg, errors.New("no AWS region is set: set AWS_REGION or AWS_PROFILE, or source a sandbox's env file")
 	}
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-		return cfg, fmt.Errorf("no AWS credentials: %w\nset AWS_PROFILE, or source a sandbox's env file", err)
+		return cfg, fmt.Errorf("no AWS credentials: %w\nset AWS_PROFILE, log in again (aws sso login), or source a sandbox's env file", err)
 	}
 	return cfg, nil
 }

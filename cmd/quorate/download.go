@@ -17,9 +17,12 @@ import (
 
 func (c *cli) downloadCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "download ID|latest --to PATH",
-		Short: "Save a backup as a plain etcd snapshot file",
-		Args:  cobra.ExactArgs(1),
+		Use:     "download ID|latest --to PATH",
+		Short:   "Save a backup as a plain etcd snapshot file",
+		Example: "quorate snapshot download latest --to etcd.db",
+		Args:    cobra.ExactArgs(1),
+
+		ValidArgsFunction: c.completeBackups(),
 	}
 	to := cmd.Flags().String("to", "", "the `path` of the file to write")
 	force := cmd.Flags().Bool("force", false, "replace the file if it exists")

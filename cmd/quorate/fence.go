@@ -28,9 +28,10 @@ type fenceOptions struct {
 func (c *cli) fenceCommand() *cobra.Command {
 	var o fenceOptions
 	cmd := &cobra.Command{
-		Use:   "fence (--instance ID... | --zone ZONE)",
-		Short: "Vouch that instances are gone, when EC2 cannot confirm it",
-		Long:  fenceRisk,
+		Use:     "fence (--instance ID... | --zone ZONE)",
+		Short:   "Vouch that instances are gone, when EC2 cannot confirm it",
+		Long:    fenceRisk,
+		Example: "quorate fence --zone eu-west-1b\nquorate fence --instance i-0abc i-0def --yes",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(o.instances) == 0 && len(args) > 0 {
 				return fmt.Errorf("unexpected argument %q: name instances with --instance", args[0])

@@ -36,13 +36,13 @@ func (c *cli) imagesCommand() *cobra.Command {
 		Short: "Pin each pool's newest image in the config file",
 		Long: "Pin the newest image of each pool's OS and architecture in the config file. Nothing else in the file changes,\n" +
 			"and nothing is rolled until the next deploy. An image of your own is kept.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return c.updateImages(cmd.Context(), pools, dryRun) },
+		Example: "quorate images update --dry-run\nquorate images update --pool etcd",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return c.updateImages(cmd.Context(), pools, dryRun) },
 	}
 	update.Flags().StringSliceVar(&pools, "pool", nil, "only the pool with this `name`; may be repeated")
 	update.Flags().BoolVar(&dryRun, "dry-run", false, "show the changes, and leave the file as it is")
-	cmd := &cobra.Command{Use: "images", Short: "Keep the pools' images up to date", Args: cobra.NoArgs}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd := &cobra.Command{Use: "images", Short: "Keep the pools' images up to date"}
 	cmd.AddCommand(update)
 	return cmd
 }
@@ -81,8 +81,8 @@ func (c *cli) updateImages(ctx context.Context, pools []string, dryRun bool) err
 	return c.writePins(pins, dryRun)
 }
 
-// version finds the parts of an image's name that differ between releases.
-var version = regexp.MustCompile(`[\d.]+`)
+// releaseMark finds the parts of an image's name that differ between releases.
+var releaseMark = regexp.MustCompile(`[\d.]+`)
 
 // chooseImage returns the image that a pool should name, and why.
 func chooseImage(ctx context.Context, catalog imageCatalog, pool config.Pool) (id, note string, err error) {
@@ -101,7 +101,7 @@ func chooseImage(ctx context.Context, catalog imageCatalog, pool config.Pool) (i
 		return "", "", err
 	case pinned == images.Image{}:
 		return pool.Image, "kept: not found in this region; remove the pool's image to pin the newest", nil
-	case pinned.Owner != newest.Owner || version.ReplaceAllString(pinned.Name, "") != version.ReplaceAllString(newest.Name, ""):
+	case pinned.Owner != newest.Owner || releaseMark.ReplaceAllString(pinned.Name, "") != releaseMark.ReplaceAllString(newest.Name, ""):
 		return pool.Image, fmt.Sprintf("kept: %s is not the stock image of %s", pinned.Name, pool.OS), nil
 	}
 	return id, newest.Name, nil

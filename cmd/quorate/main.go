@@ -1,18 +1,15 @@
-// Quorate is the operator's command line: it checks a config, shows a
-// deployment's health and what a deploy would roll, and takes, fetches and restores backups.
+// Quorate is the operator's command line: it writes and checks a config,
+// shows a deployment's health and logs, and operates and recovers its clusters.
 package main
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/quorate/quorate/shared/spec"
 )
@@ -43,21 +40,7 @@ var errFindings = errors.New("the check found something wrong")
 
 // run returns the exit status.
 func (c *cli) run(ctx context.Context, args []string) int {
-	root := &cobra.Command{
-		Use:           "quorate",
-		Short:         "Operate etcd on EC2 Auto Scaling groups",
-		Long:          "Operate etcd on EC2 Auto Scaling groups.\n\nCredentials, region and endpoint come from the standard AWS variables and files.",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.PersistentFlags().StringVarP(&c.file, "config", "f", "quorate.yaml", "the deployment's config `file`")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
-	})
-	root.AddCommand(c.validateCommand(), c.statusCommand(), c.previewCommand(), c.imagesCommand())
-	root.AddCommand(c.snapshotCommand(), c.restoreCommand(), c.fenceCommand(), sandboxCommand())
-	root.SetOut(c.out)
-	root.SetErr(c.log)
+	root := c.rootCommand()
 	root.SetArgs(args)
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
@@ -66,6 +49,9 @@ func (c *cli) run(ctx context.Context, args []string) int {
 		return 2
 	default:
 		c.notef("%v", err)
+		if step := c.nextStep(err); step != "" {
+			c.notef("%s", step)
+		}
 		return 1
 	}
 }

@@ -63,7 +63,7 @@ Waiting (boot i-d): its agent has not reported
 func TestMisuseIsAnError(t *testing.T) {
 	f := newFixture(t)
 	f.refuses("must be text or json", "status", "-o", "yaml")
-	f.refuses("see quorate status --help", "status", "--watch")
+	f.refuses("see quorate status --help", "status", "--wach")
 	f.refuses(`unknown command "crate"`, "snapshot", "crate")
 	f.refuses(`--cluster "other": it must name a cluster`, "snapshot", "list", "--cluster", "other")
 	f.refuses("say what to restore", "restore", "--yes")

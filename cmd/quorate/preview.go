@@ -23,7 +23,8 @@ func (c *cli) previewCommand() *cobra.Command {
 		Short: "Name the pools that a deploy would roll, and why",
 		Long: "Name the pools that a deploy would roll, and why. It changes nothing.\n\n" +
 			"Exit status: 0 done, 1 could not tell, 2 the deploy would be refused.",
-		Args: cobra.NoArgs,
+		Example: "quorate preview -f prod.yaml",
+		Args:    cobra.NoArgs,
 	}
 	output := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.preview(cmd.Context(), *output) }

@@ -27,8 +27,9 @@ func (c *cli) restoreCommand() *cobra.Command {
 		Long: "Replace the cluster's data, or rebuild a cluster that has lost quorum.\n\n" +
 			"Without --yes it checks the snapshot, shows its plan and changes nothing.\n" +
 			"A cluster that has quorum needs no restore to replace a member: terminate the instance.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return c.restore(cmd.Context(), o) },
+		Example: "quorate restore --backup latest\nquorate restore --backup latest --yes\nquorate restore --survivor --yes",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return c.restore(cmd.Context(), o) },
 	}
 	c.clusterFlag(cmd)
 	flags := cmd.Flags()

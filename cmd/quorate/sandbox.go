@@ -13,6 +13,7 @@ func sandboxCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                "sandbox",
 		Short:              "Run a deployment locally, with no AWS account",
+		Example:            "quorate sandbox up --dir .sandbox",
 		DisableFlagParsing: true,
 		RunE:               func(_ *cobra.Command, args []string) error { return execSandbox(args) },
 	}

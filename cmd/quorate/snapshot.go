@@ -12,20 +12,14 @@ import (
 )
 
 func (c *cli) snapshotCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "snapshot",
-		Short: "Take, list, download and drill backups",
-		// Without these, cobra answers a misspelt subcommand with help and status 0.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: "snapshot", Short: "Take, list, download and drill backups"}
 	c.clusterFlag(cmd)
 	cmd.AddCommand(c.createCommand(), c.listCommand(), c.downloadCommand(), c.drillCommand())
 	return cmd
 }
 
 func (c *cli) createCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "create", Short: "Take a backup now", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "create", Short: "Take a backup now", Example: "quorate snapshot create", Args: cobra.NoArgs}
 	output := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.runBackup(cmd.Context(), backup.Command{Verb: backup.Create}, *output)
@@ -35,10 +29,13 @@ func (c *cli) createCommand() *cobra.Command {
 
 func (c *cli) drillCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drill [ID]",
-		Short: "Open a backup as etcd would, and compare it with its record",
-		Long:  "Open a backup as etcd would, and compare it with its record.\n\nWithout an id, the newest good backup is drilled.",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "drill [ID]",
+		Short:   "Open a backup as etcd would, and compare it with its record",
+		Long:    "Open a backup as etcd would, and compare it with its record.\n\nWithout an id, the newest good backup is drilled.",
+		Example: "quorate snapshot drill",
+		Args:    cobra.MaximumNArgs(1),
+
+		ValidArgsFunction: c.completeBackups(),
 	}
 	output := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -70,7 +67,7 @@ func (c *cli) runBackup(ctx context.Context, command backup.Command, output form
 }
 
 func (c *cli) listCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the backups, newest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the backups, newest first", Example: "quorate snapshot list -o json", Args: cobra.NoArgs}
 	output := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.list(cmd.Context(), *output) }
 	return cmd

@@ -8,9 +8,10 @@ import (
 
 func (c *cli) validateCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "validate",
-		Short: "Check a config file, without AWS",
-		Args:  cobra.NoArgs,
+		Use:     "validate",
+		Short:   "Check a config file, without AWS",
+		Example: "quorate validate -f prod.yaml",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			cfg, err := config.Load(c.file)
 			if err != nil {

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quorate/quorate/shared/config"
+	"github.com/quorate/quorate/shared/status"
+)
+
+// completionTimeout bounds how long a press of Tab waits for AWS.
+const completionTimeout = 5 * time.Second
+
+// addCompletions completes the flags that mean the same in every command.
+func (c *cli) addCompletions(cmd *cobra.Command) {
+	if cmd.ValidArgsFunction == nil && len(cmd.ValidArgs) == 0 {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"config":   cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+		"output":   oneOf(string(asText), string(asJSON)),
+		"cluster":  c.fromConfig((*config.Config).ClusterNames),
+		"pool":     c.completePools(),
+		"instance": c.completeInstances(),
+		"backup":   c.completeBackups(),
+	} {
+		// This fails only for a flag that the command lacks, or that has its completion already.
+		_ = cmd.RegisterFlagCompletionFunc(flag, complete)
+	}
+}
+
+func oneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// completeWith offers nothing when the look-up fails, since a shell has nowhere to show why.
+func completeWith(lookUp func(context.Context) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		words, err := lookUp(ctx)
+		if err != nil {
+			cobra.CompDebugln(err.Error(), false)
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (c *cli) fromConfig(words func(*config.Config) []string) cobra.CompletionFunc {
+	return completeWith(func(context.Context) ([]string, error) {
+		cfg, err := config.Load(c.file)
+		if err != nil {
+			return nil, err
+		}
+		return words(cfg), nil
+	})
+}
+
+func (c *cli) completePools() cobra.CompletionFunc {
+	return c.fromConfig(func(cfg *config.Config) []string { return slices.Sorted(maps.Keys(cfg.Pools)) })
+}
+
+// completeInstances offers the instances that host etcd, each with its zone and role.
+func (c *cli) completeInstances() cobra.CompletionFunc {
+	return completeWith(func(ctx context.Context) (words []string, err error) {
+		name, _, err := c.clusters()
+		if err != nil {
+			return nil, err
+		}
+		deployment, err := c.connect(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		report, err := deployment.Lifecycle(ctx, status.Command{Verb: status.Look})
+		seen := map[string]bool{}
+		for _, cluster := range report.Clusters {
+			for _, i := range cluster.Instances {
+				if !seen[i.ID] {
+					seen[i.ID], words = true, append(words, cobra.CompletionWithDesc(i.ID, string(i.Role)+" in "+i.Zone))
+				}
+			}
+		}
+		return words, err
+	})
+}
+
+func (c *cli) completeBackups() cobra.CompletionFunc {
+	return completeWith(func(ctx context.Context) ([]string, error) {
+		t, err := c.target(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s, err := t.store(ctx)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := s.List(ctx)
+		words := []string{latest}
+		for _, e := range entries {
+			words = append(words, e.ID)
+		}
+		return words, err
+	})
+}

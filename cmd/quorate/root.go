@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func init() { cobra.EnableCommandSorting = false }
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "quorate",
+		Short: "Operate etcd on EC2 Auto Scaling groups",
+		Long: "Operate etcd on EC2 Auto Scaling groups. No route into the VPC is needed.\n\n" +
+			"Credentials, region and endpoint come from the standard AWS variables and files.",
+		Example:       "quorate init prod\nquorate status -f prod.yaml",
+		Version:       buildInfo().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVarP(&c.file, "config", "f", "quorate.yaml", "the deployment's config `file`")
+	root.SetFlagErrorFunc(misuse)
+	c.addCommands(root)
+	root.AddCommand(sandboxCommand(), c.versionCommand())
+	root.SetOut(c.out)
+	root.SetErr(c.log)
+	root.InitDefaultCompletionCmd()
+	c.finish(root)
+	return root
+}
+
+func (c *cli) addCommands(root *cobra.Command) {
+	addGroup(root, "Set up",
+		c.validateCommand(),
+		c.imagesCommand(),
+		c.previewCommand(),
+	)
+	addGroup(root, "Look",
+		c.statusCommand(),
+	)
+	addGroup(root, "Operate",
+		c.snapshotCommand(),
+	)
+	addGroup(root, "Recover",
+		c.restoreCommand(),
+		c.fenceCommand(),
+	)
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// finish gives a command, and those under it, what all have in common.
+func (c *cli) finish(cmd *cobra.Command) {
+	check := cmd.Args
+	switch {
+	case cmd.HasSubCommands():
+		// Without both of these, cobra answers a misspelt subcommand with help and status 0.
+		check, cmd.RunE = noSuchCommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	case check == nil:
+		check = cobra.ArbitraryArgs
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error { return misuse(cmd, check(cmd, args)) }
+	if cmd.Example != "" {
+		cmd.Example = "  " + strings.ReplaceAll(strings.TrimSpace(cmd.Example), "\n", "\n  ")
+	}
+	c.addCompletions(cmd)
+	for _, sub := range cmd.Commands() {
+		c.finish(sub)
+	}
+}
+
+func noSuchCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	problem := fmt.Sprintf("unknown command %q for %q", args[0], cmd.CommandPath())
+	cmd.SuggestionsMinimumDistance = 2
+	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		problem += ": did you mean " + strings.Join(similar, " or ") + "?"
+	}
+	return errors.New(problem)
+}
+
+// misuse points from a mistake on the command line, if there is one, to the help.
+func misuse(cmd *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
+}

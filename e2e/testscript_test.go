@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
+
+	"github.com/quorate/quorate/sandbox/workload"
+)
+
+// script runs testdata/NAME.txtar against the rig's sandbox, and returns when it has ended.
+// Its directory holds the config as quorate.yaml, and bin/ is on its PATH.
+func (r *rig) script(name string, c config, env ...string) {
+	r.t.Helper()
+	runScript(r.t, name, c.text, append(r.Env(), env...))
+}
+
+// runScript adds these to testscript's commands:
+//
+//	exits CODE PROGRAM ARG...   is exec, for a program that must end with that status
+//	eventually PATTERN PROGRAM ARG...   repeats exec until its standard output matches, however it ends
+//	capture NAME PATTERN   sets a variable to the pattern's first group in the last standard output
+func runScript(t *testing.T, name, configText string, env []string) {
+	t.Helper()
+	// testscript runs a script in parallel with its caller, unless that is a subtest with nothing else to do.
+	passed := t.Run("script", func(t *testing.T) {
+		testscript.Run(t, testscript.Params{
+			Files: []string{filepath.Join("testdata", name+".txtar")},
+			Setup: func(e *testscript.Env) error {
+				e.Setenv("PATH", bin()+string(os.PathListSeparator)+e.Getenv("PATH"))
+				e.Setenv("HOME", os.Getenv("HOME"))
+				e.Vars = append(append(e.Vars, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull), env...)
+				if configText == "" {
+					return nil
+				}
+				return os.WriteFile(filepath.Join(e.WorkDir, "quorate.yaml"), []byte(configText), 0o600)
+			},
+			Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "eventually": eventually(t), "capture": capture},
+		})
+	})
+	require.True(t, passed, "the script %s failed", name)
+}
+
+func exits(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) < 2 {
+		ts.Fatalf("usage: exits CODE PROGRAM ARG...")
+	}
+	ended := "exit status 0"
+	if err := ts.Exec(args[1], args[2:]...); err != nil {
+		ended = err.Error()
+	}
+	if ended != "exit status "+args[0] {
+		ts.Fatalf("%s, not %s", ended, args[0])
+	}
+}
+
+func eventually(t *testing.T) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated || len(args) < 2 {
+			ts.Fatalf("usage: eventually PATTERN PROGRAM ARG...")
+		}
+		pattern := scriptPattern(ts, args[0])
+		_, err := workload.Await(bounded(t), func(context.Context) (struct{}, error) {
+			ended := ts.Exec(args[1], args[2:]...)
+			return struct{}{}, unless(pattern.MatchString(ts.ReadFile("stdout")), "%s (%v) never printed %s", strings.Join(args[1:], " "), ended, args[0])
+		})
+		ts.Check(err)
+	}
+}
+
+func capture(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 2 {
+		ts.Fatalf("usage: capture NAME PATTERN")
+	}
+	match := scriptPattern(ts, args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if len(match) < 2 {
+		ts.Fatalf("no match with a group for %s in stdout", args[1])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+func scriptPattern(ts *testscript.TestScript, text string) *regexp.Regexp {
+	pattern, err := regexp.Compile("(?m)" + text)
+	ts.Check(err)
+	return pattern
+}
