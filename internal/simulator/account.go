@@ -63,6 +63,9 @@ func Run(s Scenario, trace io.Writer) error {
 	if !s.Founding {
 		a.preset()
 	}
+	if s.Guests > 0 {
+		a.worlds[0].startOldCluster()
+	}
 	for _, f := range s.Faults {
 		a.after(f.At, func() { a.worlds[f.Cluster%len(a.worlds)].inject(f) })
 		a.calm = max(a.calm, f.At+f.Lasts)

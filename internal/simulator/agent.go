@@ -37,6 +37,10 @@ func (w *world) advanceAgent(m *machine) {
 	if !w.powered(m) {
 		return
 	}
+	if m.guest {
+		w.supervise(m)
+		return
+	}
 	a, before := &m.agent, m.agent.progress
 	switch {
 	case w.online(m) && w.fetchAssignment(m):

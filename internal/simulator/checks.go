@@ -25,6 +25,9 @@ type ledger struct {
 	// vouched holds the members whose data an operator has given up.
 	vouched map[uint64]bool
 
+	// retired holds, in hex, the guests that an operator has retired or fenced.
+	retired []string
+
 	restoreOrdered, stateLost, corrupted bool
 }
 
@@ -127,7 +130,7 @@ func (w *world) checkDetach(v *volume, m *machine, plannedAt time.Duration) bool
 // checkPeerNames holds guarantee 2: a member that is sent another's messages can crash, and its peers with it.
 func (w *world) checkPeerNames(m *machine) {
 	for slot, address := range w.zone.peers {
-		if address == m.address && slot != m.group.slot {
+		if address == m.address && slot != m.group.slot && !m.guest {
 			w.violate(2, "%s starts while the peer name of slot %d leads to it", m.id, slot)
 		}
 	}
@@ -182,7 +185,9 @@ func (w *world) disrupt(what string, m *machine, plannedAt time.Duration, effect
 		w.violate(2, "%s %s while %s is disrupted too", what, m.id, busy.id)
 	}
 	repair := (m.replica.corrupt || c.noSpace) && w.functionsFailing > 0
-	if !repair && (w.zone.leadsTo(m.address) || w.now < w.zone.cachedUntil[m.address]) {
+	// A pool of one is down for a hand-over to its names' clients, even if guests serve on.
+	alone := m.agent.order.Action == state.Release && len(where(w.machines, func(own *machine) bool { return !own.guest && c.votes(own) })) == 1
+	if !repair && !alone && (w.zone.leadsTo(m.address) || w.now < w.zone.cachedUntil[m.address]) {
 		w.violate(4, "%s %s while a name may lead to it", what, m.id)
 	}
 }

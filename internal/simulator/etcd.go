@@ -104,7 +104,7 @@ func (w *world) peerURL(m *machine) string {
 
 // resolves is whether the machine's peer URL leads to it.
 func (w *world) resolves(m *machine) bool {
-	return !w.Volumes || w.zone.peers[m.group.slot] == m.address
+	return !w.Volumes || m.guest || w.zone.peers[m.group.slot] == m.address
 }
 
 func (w *world) upVoters(c *cluster) []*machine {
@@ -160,7 +160,7 @@ func (w *world) status(m *machine) member.Status {
 	r, c := m.replica, m.replica.cluster
 	listed := c.member(r.id)
 	s := member.Status{
-		ClusterID: c.id, ID: r.id, Leader: w.leaderOf(m), Learner: listed != nil && listed.Learner, Version: "3.7.0",
+		ClusterID: c.id, ID: r.id, Address: m.address, Leader: w.leaderOf(m), Learner: listed != nil && listed.Learner, Version: "3.7.0",
 		AppliedIndex: uint64(r.writes), Revision: r.writes + c.bump + 1, SizeBytes: r.size, InUseBytes: r.inUse, NoSpace: c.noSpace,
 	}
 	if w.serves(m) {

@@ -3,6 +3,7 @@ package simulator
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/quorate/quorate/shared/member"
@@ -18,6 +19,7 @@ func (e etcdAPI) dial(ctx context.Context, address string) (*machine, error) {
 		return nil, err
 	}
 	w := e.w
+	address, _, _ = strings.Cut(address, ":")
 	switch m := w.machineAt(address); {
 	case m == nil || !w.connected(m) || w.now < m.hiddenUntil || w.holds(etcdUnreachable):
 		// Calls take turns here, so each of several that hang side by side gets a share of the time.
@@ -81,6 +83,7 @@ func (e etcdAPI) Promote(ctx context.Context, via string, id uint64) error {
 
 func (e etcdAPI) Remove(ctx context.Context, via string, id uint64) error {
 	return e.propose(ctx, via, func(c *cluster, plannedAt time.Duration) error {
+		e.w.checkRemoval(c, id)
 		e.w.reconfigure("removing", c, id, plannedAt, func() { e.w.remove(c, id) })
 		return nil
 	})

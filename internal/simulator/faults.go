@@ -119,6 +119,8 @@ func (w *world) inject(f Fault) {
 			w.until[condition(f.Kind)] = max(w.until[condition(f.Kind)], w.now+f.Lasts)
 			w.functionsFailing = max(w.functionsFailing, w.now+f.Lasts)
 			w.touchIn(f.Lasts)
+		case w.Guests > 0 && w.state().Established.IsZero() && !w.ledger.stateLost:
+			// What befalls a cluster before Quorate has seen it is not Quorate's to mend.
 		case len(alive) > 0:
 			victim := alive[f.Pick%len(alive)]
 			w.log("FAULT %s (%s, %s)", f.Kind, victim.id, f.Lasts)
@@ -201,6 +203,9 @@ func (w *world) corrupt(_ Fault, m *machine) {
 
 // bloat stands for many writes, so it spares a cluster that takes none.
 func (w *world) bloat(toQuota bool) {
+	if len(w.state().Guests) > 0 {
+		return // Their upkeep is their owner's.
+	}
 	for _, m := range where(w.machines, func(m *machine) bool { return w.serves(m) && !m.replica.cluster.noSpace }) {
 		m.replica.cluster.bump++
 		m.replica.size = quota / 4

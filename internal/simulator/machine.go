@@ -37,6 +37,8 @@ type instance struct {
 	isolatedUntil, hiddenUntil time.Duration
 	// dead is an instance in a zone so broken that EC2 goes on calling it running.
 	dead bool
+	// guest is in no group and has no agent. Its member is not Quorate's.
+	guest bool
 }
 
 // machine is one cluster's part of an instance.
@@ -78,7 +80,7 @@ func (a *account) launch(g *group) *instance {
 		i.zone = a.emptiestZone(g)
 	}
 	for _, old := range a.instances {
-		if a.Readings.AddressesAreReused && old.state.Ended() && a.worlds[0].machineAt(old.address) == nil {
+		if a.Readings.AddressesAreReused && old.state.Ended() && !old.guest && a.worlds[0].machineAt(old.address) == nil {
 			i.address = old.address
 		}
 	}

@@ -13,6 +13,7 @@ func (w *world) operate() {
 	if first(w.machines, w.serves) != nil && w.state().ID != 0 {
 		return
 	}
+	w.giveUpOnGuests()
 	w.invoke(func(v *invocation) {
 		cluster, err := v.reconciler().Status(context.Background())
 		if err != nil || cluster.Quorum {

@@ -21,6 +21,8 @@ type Scenario struct {
 	Clusters int
 	// Founding starts from an empty account. Otherwise a cluster is running already, which saves time.
 	Founding bool
+	// Guests is the size of a running cluster that moves into the empty account, or zero.
+	Guests   int
 	Readings Readings
 	Faults   []Fault
 }
@@ -68,6 +70,9 @@ func Generate(seed uint64) Scenario {
 		lasts := time.Duration(1+r.IntN(pick(r, 10, 60, 60, 400))) * time.Second
 		s.Faults = append(s.Faults, Fault{At: at, Kind: pick(r, faultDeck...), Pick: r.IntN(60), Cluster: r.IntN(2), Lasts: lasts})
 	}
+	if r.IntN(8) == 0 {
+		s.Guests, s.Founding, s.Clusters = pick(r, 1, 3, 3), true, 1
+	}
 	return s
 }
 
@@ -87,8 +92,8 @@ func Shrink(s Scenario) Scenario {
 
 func (s Scenario) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "seed %d: size %d, %d clusters, volumes %t, recovery %s, founding %t, %+v",
-		s.Seed, s.Size, s.Clusters, s.Volumes, s.Recovery, s.Founding, s.Readings)
+	fmt.Fprintf(&b, "seed %d: size %d, %d clusters, volumes %t, recovery %s, founding %t, %d guests, %+v",
+		s.Seed, s.Size, s.Clusters, s.Volumes, s.Recovery, s.Founding, s.Guests, s.Readings)
 	for _, f := range s.Faults {
 		fmt.Fprintf(&b, "\n  at %s: %s (pick %d, cluster %d, lasts %s)", f.At, f.Kind, f.Pick, f.Cluster%s.Clusters, f.Lasts)
 	}

@@ -43,6 +43,7 @@ func (w *world) changeRecords(change records.Change) (string, error) {
 		next = append(next, made)
 	}
 	w.checkNoneVanish(z.listed, next)
+	w.checkPeerNameStays(change)
 	z.listed = next
 	z.accepted++
 	number := z.accepted

@@ -166,7 +166,7 @@ func (p *planner) yielding() *node {
 			return false
 		}
 		// Fewer than three voters cannot do without one. They make that gap only for an heir that is ready.
-		return p.quorumWithout(n) && (n.serving() || p.down(n)) || p.voterCount() < 3 && p.voterCount() == p.Fleet.Desired && p.heir(n) != nil
+		return p.quorumWithout(n) && (n.serving() || p.down(n)) || p.voterCount() < 3 && p.ownVoters() == p.Fleet.Desired && p.heir(n) != nil
 	})
 	prefer(due, p.disrupting, p.down, func(n *node) bool { return n.Draining }, func(n *node) bool { return !p.leads(n) })
 	if len(due) == 0 {
@@ -183,7 +183,7 @@ func (p *planner) mayYield(n *node) bool {
 	case !p.othersServe(n):
 		p.wait(VoterDown, n, "%s keeps its volume while another voter does not serve", n.id)
 		return false
-	case p.ownVoters() == 1:
+	case p.ownVoters() == 1 && p.Fleet.Desired == 1:
 		// The names have nowhere else to lead, and the member cannot start again unless its peer name can move.
 		return p.Records != nil && !p.awaitsBackup(n)
 	}

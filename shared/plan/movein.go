@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/quorate/quorate/shared/event"
@@ -30,6 +31,15 @@ func (p *planner) moveIn() {
 	p.next.Move.MovedIn, p.members = true, status.Members
 	p.trackGuests()
 	p.announce(event.ClusterAdopted, nil, "moving cluster %x in, with its %d members as guests", status.ClusterID, len(p.guests))
+}
+
+// awaitsMoveIn is whether the cluster that the config names has yet to move in, or still serves while the state is lost.
+func (p *planner) awaitsMoveIn() bool {
+	if p.established() || len(p.Cluster.MoveIn) == 0 {
+		return false
+	}
+	reason, _ := p.evidence()
+	return reason != WasEstablished || slices.ContainsFunc(p.Cluster.MoveIn, func(endpoint string) bool { return p.Guests[endpoint].Status.Serving() })
 }
 
 // oldCluster returns the answer of a serving member at the config's endpoints, or why their cluster cannot be joined.

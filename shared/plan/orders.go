@@ -20,6 +20,8 @@ func OrderRestore(o Observation, chosen state.Snapshot) (state.Cluster, error) {
 	switch g := p.unfencedGuest(); {
 	case g != nil:
 		err = fmt.Errorf("the guest %s would go on as a second cluster, since Quorate cannot stop it; retire it, or stop it and run quorate fence --guest %s", g.label(), hexID(g.id))
+	case p.awaitsMoveIn():
+		err = errors.New("the cluster that moveIn names may be serving, and a restore would start a second; to start from a snapshot, deploy without moveIn")
 	case starter != nil && !p.rebuilding():
 		err = fmt.Errorf("%s is founding the cluster; wait for that to end", starter.id)
 	case chosen.Key != "":
@@ -37,6 +39,7 @@ func OrderRestore(o Observation, chosen state.Snapshot) (state.Cluster, error) {
 		p.enter(starter, state.Voter)
 		p.next.Genesis = state.Genesis{}
 	}
+	p.next.Move.MovedIn = p.next.Move.MovedIn || !p.established() && len(p.Cluster.MoveIn) > 0
 	p.mark(&p.next.Established, true)
 	// An order that follows a failure to save the data is given in the knowledge of it.
 	p.next.Rebuild = state.Rebuild{Cause: state.Ordered, Began: p.Now, Chosen: chosen, Cataloged: r.Cataloged, GiveUp: r.SaveFailed}

@@ -13,13 +13,13 @@ import (
 )
 
 // OrderRetire returns the state that has the named guests removed. With takeOver,
-// records that others made at the cluster's names are replaced as the guests go.
+// records that others made at the cluster's names are replaced as the guests go, or at once if they have gone.
 func OrderRetire(o Observation, names []string, takeOver bool) (state.Cluster, error) {
 	p, err := forOrder(o)
 	switch {
 	case err != nil:
 		return state.Cluster{}, err
-	case len(names) == 0:
+	case len(names) == 0 && !takeOver:
 		return state.Cluster{}, errors.New("name the guests to retire")
 	case !p.quorate():
 		return state.Cluster{}, errors.New("the cluster has no quorum, so no member can be removed; see quorate status")

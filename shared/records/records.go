@@ -223,7 +223,8 @@ func (s Set) wanted(goal Goal) []Record {
 		}
 	}
 	if len(targets) == 0 {
-		return want
+		// The one that there is, if any, must not vanish.
+		return append(want, find(s.own, s.names.SRV(), SRV))
 	}
 	return append(want, record(s.names.SRV(), SRV, targets...))
 }
