@@ -18,7 +18,7 @@ OFFLINE := AWS_ACCESS_KEY_ID=offline AWS_SECRET_ACCESS_KEY=offline AWS_ENDPOINT_
 	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true SAM_CLI_TELEMETRY=0 \
 	JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20
 
-.PHONY: build core assets commands programs demo test test-recovery test-pools test-operate test-adopt soak planted chaos lint invoke clean
+.PHONY: build core assets commands programs demo test test-recovery test-pools test-operate test-adopt soak planted chaos bench lint invoke clean
 
 build: core assets
 
@@ -98,6 +98,11 @@ planted:
 FAULTS ?= 200
 chaos: core
 	$(OFFLINE) go test ./chaos -run TestChaos -count=1 -v -timeout 2h -faults $(FAULTS) $(CHAOS)
+
+# bench times Quorate beside a bare script. BENCH takes flags, such as -rows repair -runs 1.
+bench: core bin/etcdctl
+	go $(BUILD) -o bin/quorate-bench ./bench
+	@$(OFFLINE) bin/quorate-bench $(BENCH)
 
 lint: build
 	go vet ./...

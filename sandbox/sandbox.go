@@ -50,6 +50,9 @@ type Options struct {
 	Output io.Writer
 	// Latency delays every call.
 	Latency time.Duration
+	// InstantBoots leaves out the fraction of a second that stands for a boot.
+	// An instance still fetches and checks its programs, and EC2 still lists it late.
+	InstantBoots bool
 	// RetryDelay is how long Lambda waits to retry an asynchronous invocation.
 	// The default is a minute, as on AWS.
 	RetryDelay time.Duration

@@ -74,7 +74,9 @@ func (s *Sandbox) startCompute() error {
 		return err
 	}
 	s.closers = append(s.closers, host.Close)
-	s.ec2 = ec2.New(ec2.Config{Host: host, Publish: s.bus.Publish, Credentials: s.iam.InstanceCredentials, Log: s.console.logger()})
+	s.ec2 = ec2.New(ec2.Config{
+		Host: host, Publish: s.bus.Publish, Credentials: s.iam.InstanceCredentials, Log: s.console.logger(), InstantBoots: s.options.InstantBoots,
+	})
 	s.onClose(s.ec2.Close)
 	s.elb = elb.New(elb.Config{Reserve: host.Reserve, Zone: s.ec2.Zone, Locate: s.ec2.Locate})
 	s.onClose(s.elb.Close)

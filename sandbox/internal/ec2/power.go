@@ -62,8 +62,11 @@ func (s *Service) setState(i *instance, state State) {
 
 func (s *Service) powerOn(i *instance, delay time.Duration) {
 	s.transition(i, Pending, Running, func() {
-		time.Sleep(pendingTime)
-		i.machine.PowerOn(bootTime + delay)
+		if !s.cfg.InstantBoots {
+			time.Sleep(pendingTime)
+			delay += bootTime
+		}
+		i.machine.PowerOn(delay)
 	})
 }
 

@@ -19,6 +19,8 @@ type Config struct {
 	Publish     wire.Publish
 	Credentials wire.InstanceCredentials
 	Log         *slog.Logger
+	// InstantBoots starts an instance's user data as soon as it is launched.
+	InstantBoots bool
 }
 
 // Service is EC2. Its methods are safe for concurrent use.

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/etcd/etcdutl/v3/snapshot"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.uber.org/zap"
+)
+
+// agentsRestAfter outlasts the time for which agents poll eagerly after a change, which would flatter Quorate.
+const agentsRestAfter = 12 * time.Second
+
+// measureRecovery loses the leader and a follower, and times until a new cluster takes a write.
+func measureRecovery(ctx context.Context, b *bench) ([]figure, error) {
+	s, f, err := b.pair(ctx, loaded)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := alternate(ctx, b, f.recover, s.recover)
+	return []figure{runs.figure("Two of three lost → writable again, 200 MB", seconds, time.Duration.Seconds, floorPlus(3))}, err
+}
+
+func (s *site) recover(ctx context.Context) (time.Duration, error) {
+	if err := s.rest(ctx, agentsRestAfter); err != nil {
+		return 0, err
+	}
+	followers := s.settled.Followers()
+	lost, survivor, began := []string{s.settled.LeaderInstance().ID, followers[0].ID}, followers[1], time.Now()
+	for _, id := range lost {
+		s.Instances().Terminate(id)
+	}
+	if err := s.clients.awaitWrite(ctx, survivor.Address, s.settled.ClusterID); err != nil {
+		return 0, err
+	}
+	took := time.Since(began)
+	return took, s.settle(ctx, lost...)
+}
+
+// awaitWrite returns once a cluster other than the old one has taken a write.
+func (c *clients) awaitWrite(ctx context.Context, address string, old uint64) error {
+	return until(ctx, func() error {
+		header, err := c.put(ctx, address)
+		if err == nil && header.ClusterId == old {
+			return errors.New("the old cluster still serves")
+		}
+		return err
+	})
+}
+
+// recover works on a copy of the survivor's data, so the old members can start again for the next run.
+func (f *floor) recover(ctx context.Context) (time.Duration, error) {
+	f.changed = time.Time{} // No member is to be admitted.
+	if err := f.rest(ctx); err != nil {
+		return 0, err
+	}
+	file, began := filepath.Join(f.dir, "snapshot.db"), time.Now()
+	for _, p := range f.members {
+		p.stop(0)
+	}
+	if err := f.salvage(ctx, f.members[0], file); err != nil {
+		return 0, fmt.Errorf("salvage: %w", err)
+	}
+	heir, err := f.prepare()
+	if err != nil {
+		return 0, err
+	}
+	if err := restore(heir, []*process{heir}, snapshot.RestoreConfig{SnapshotPath: file, RevisionBump: 1e9, MarkCompacted: true}); err != nil {
+		return 0, err
+	}
+	if err := f.start(heir); err != nil {
+		return 0, err
+	}
+	if err := f.clients.awaitWrite(ctx, heir.address, 0); err != nil {
+		return 0, err
+	}
+	took := time.Since(began)
+	return took, errors.Join(os.Remove(file), f.discard(), f.startAll(ctx))
+}
+
+// salvage saves all that a stopped member holds, in the one way that loses no write from the tail of its log.
+func (f *floor) salvage(ctx context.Context, survivor *process, file string) error {
+	private, err := f.prepare()
+	if err != nil {
+		return err
+	}
+	if err := os.CopyFS(private.data(), os.DirFS(survivor.data())); err != nil {
+		return err
+	}
+	if err := commitLog(filepath.Join(private.data(), "member", "wal")); err != nil {
+		return err
+	}
+	if err := f.start(private, "--force-new-cluster", "--heartbeat-interval=10", "--election-timeout=100"); err != nil {
+		return err
+	}
+	defer private.stop(0)
+	if err := f.clients.awaitServing(ctx, private.address); err != nil {
+		return err
+	}
+	return f.clients.save(ctx, private.address, file)
+}
+
+// commitLog marks every entry of a raft log as committed.
+func commitLog(dir string) (err error) {
+	starts, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
+	if err != nil {
+		return err
+	}
+	log, err := wal.Open(zap.NewNop(), dir, starts[len(starts)-1])
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
+	_, hardState, entries, err := log.ReadAll()
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	hardState.Commit = entries[len(entries)-1].Index
+	return log.Save(hardState, nil)
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"time"
+)
+
+// A repair is timed from the death of a follower's instance.
+type repair struct{ removed, whole time.Duration }
+
+func measureRepair(ctx context.Context, b *bench) ([]figure, error) {
+	s, f, err := b.pair(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := alternate(ctx, b, f.repair, s.repair)
+	return []figure{
+		runs.figure("Instance terminated → its member removed", seconds, func(r repair) float64 { return r.removed.Seconds() }, floorPlus(1)),
+		runs.figure("Follower terminated → three serving voters", seconds, func(r repair) float64 { return r.whole.Seconds() }, floorPlus(2), atMost(5)),
+	}, err
+}
+
+func (f *floor) repair(ctx context.Context) (r repair, _ error) {
+	if err := f.rest(ctx); err != nil {
+		return r, err
+	}
+	victim, leader, began := f.members[0], f.members[2], time.Now()
+	victim.stop(0)
+	if err := f.remove(ctx, victim, leader); err != nil {
+		return r, err
+	}
+	r.removed = time.Since(began)
+	if err := f.join(ctx, leader); err != nil {
+		return r, err
+	}
+	r.whole = time.Since(began)
+	f.publish(f.members)
+	return r, f.discard()
+}
+
+func (s *site) repair(ctx context.Context) (r repair, _ error) {
+	if err := s.rest(ctx, connectedFor); err != nil {
+		return r, err
+	}
+	victim, leader, began := s.settled.Followers()[0], s.settled.Leader, time.Now()
+	s.Instances().Terminate(victim.ID)
+	if _, err := s.clients.awaitVoters(ctx, leader, 2, victim.Address); err != nil {
+		return r, err
+	}
+	r.removed = time.Since(began)
+	voters, err := s.clients.awaitVoters(ctx, leader, 3)
+	if err != nil {
+		return r, err
+	}
+	if err := s.clients.awaitServing(ctx, voters...); err != nil {
+		return r, err
+	}
+	r.whole = time.Since(began)
+	return r, s.settle(ctx, victim.ID)
+}
