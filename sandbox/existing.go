@@ -18,6 +18,7 @@ import (
 //   - The subnets of each list are in the region's zones in turn.
 //   - A role, its instance profile and a managed policy allow nothing.
 //   - The secret of a user's own CA holds a new one.
+//   - A role of another account may do anything with its buckets and secrets.
 func (s *Sandbox) Provide(configFile string) error {
 	c, err := config.Load(configFile)
 	if err != nil {
@@ -39,7 +40,7 @@ func (s *Sandbox) Provide(configFile string) error {
 			err = errors.Join(err, s.provideAuthority(cluster.CA.ClientSecretARN), s.provideAuthority(cluster.CA.PeerSecretARN))
 		}
 	}
-	if err != nil {
+	if err := errors.Join(err, s.provideVaultRoles(c)); err != nil {
 		return fmt.Errorf("provide what %s names: %w", c.File, err)
 	}
 	return nil

@@ -58,6 +58,8 @@ type Options struct {
 	RetryDelay time.Duration
 	// OnEvent sees every event on the bus, in order. It must not block.
 	OnEvent func(Event)
+	// Elsewhere is the other regions and accounts. Without it the sandbox has its own, which end with it.
+	Elsewhere *Elsewhere
 }
 
 // Sandbox is a running sandbox. Its methods are safe for concurrent use.

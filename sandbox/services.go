@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -63,7 +64,8 @@ func (s *Sandbox) startServices() (err error) {
 	s.startCloudFormation()
 	s.gateway = gateway.New(s.iam, s.observeCall,
 		s.autoscaling.API(), s.bus.API(), s.ec2.API(), s.elb.API(), s.lambda.API(), s.route53.API(), s.s3.API(),
-		s.secrets.API(), s.sqs.API(), s.ssm.API(), s.stacks.API(), iam.STS())
+		s.secrets.API(), s.sqs.API(), s.ssm.API(), s.stacks.API(), s.iam.STS())
+	s.gateway.Elsewhere = cmp.Or(s.options.Elsewhere, NewElsewhere(s.path(s3Dir))).services
 	s.gateway.SetLatency(s.options.Latency)
 	return nil
 }

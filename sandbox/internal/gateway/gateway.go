@@ -38,6 +38,9 @@ type Call struct {
 
 // Gateway is an http.Handler.
 type Gateway struct {
+	// Elsewhere returns the services of another region or account. It may be nil, and is set before the first request.
+	Elsewhere func(wire.Place) ([]wire.Service, error)
+
 	iam      *iam.Service
 	record   func(Call)
 	services map[string]wire.Service
@@ -108,9 +111,25 @@ func (x *exchange) admit(s scope) error {
 			"The sandbox did not issue this access key, or its role has been deleted.")
 	case !known:
 		return wire.Unsupported("the service %s", s.service)
-	case s.region != wire.Region && s.service != "route53":
-		return wire.Unsupported("the region %s, only %s", s.region, wire.Region)
+	case s.region != wire.Region && s.service != "route53", x.session.Account != "" && x.session.Account != wire.Account && s.service != "sts":
+		return x.divert(wire.Place{Account: cmp.Or(x.session.Account, wire.Account), Region: s.region})
 	}
+	return nil
+}
+
+// divert has the call served in another region or account.
+func (x *exchange) divert(place wire.Place) (err error) {
+	var services []wire.Service
+	if x.gateway.Elsewhere != nil {
+		if services, err = x.gateway.Elsewhere(place); err != nil {
+			return err
+		}
+	}
+	i := slices.IndexFunc(services, func(s wire.Service) bool { return s.Name == x.service.Name })
+	if i < 0 {
+		return wire.Unsupported("the region %s of account %s for %s, only %s of %s", place.Region, place.Account, x.service.Name, wire.Region, wire.Account)
+	}
+	x.service = services[i]
 	return nil
 }
 

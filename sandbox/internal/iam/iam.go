@@ -26,11 +26,12 @@ const sourceFunctionKey = "lambda:sourcefunctionarn"
 // Service is IAM and STS.
 type Service struct {
 	mu       sync.RWMutex
-	roles    map[string]*role    // by name
-	attached map[string]attached // by physical id
-	managed  map[string]document // by ARN
-	profiles map[string]string   // role names by profile name
-	sessions map[string]Session  // by access key id
+	roles    map[string]*role        // by name
+	attached map[string]attached     // by physical id
+	managed  map[string]document     // by ARN
+	profiles map[string]string       // role names by profile name
+	sessions map[string]Session      // by access key id
+	foreign  map[string]*foreignRole // by ARN
 }
 
 type role struct {
@@ -47,8 +48,10 @@ type attached struct {
 // Session is an authenticated caller.
 type Session struct {
 	wire.Caller
-	role *role // nil for the operator
-	keys wire.Keys
+	// Account is empty unless the caller has assumed a role of another account.
+	Account string
+	role    *role // nil for the operator
+	keys    wire.Keys
 }
 
 // New returns an account without roles.
@@ -58,6 +61,7 @@ func New() *Service {
 		attached: map[string]attached{},
 		managed:  awsManagedPolicies(),
 		profiles: map[string]string{},
+		foreign:  map[string]*foreignRole{},
 		sessions: map[string]Session{OperatorKeyID: {Caller: wire.Operator()}},
 	}
 }
@@ -182,17 +186,18 @@ func (s *Service) policiesOf(r *role) []document {
 	return policies
 }
 
-// STS returns the API that tells callers who they are.
-func STS() wire.Service {
+// STS returns the API that tells callers who they are, and lets them act in other accounts.
+func (s *Service) STS() wire.Service {
 	type identity struct {
 		Account string
 		Arn     string
 		UserID  string `xml:"UserId"`
 	}
 	return wire.Query("sts", wire.Operations{
+		"AssumeRole": wire.Op(s.assumeRole),
 		"GetCallerIdentity": wire.Op(func(ctx context.Context, _ struct{}) (identity, error) {
 			caller := wire.CallerOf(ctx)
-			return identity{Account: wire.Account, Arn: caller.ARN, UserID: caller.UserID}, nil
+			return identity{Account: strings.Split(caller.ARN, ":")[4], Arn: caller.ARN, UserID: caller.UserID}, nil
 		}),
 	})
 }

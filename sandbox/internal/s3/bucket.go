@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -27,15 +28,16 @@ func (c *call) createBucket() error {
 		return gofakes3.ErrMalformedXML
 	case len(configuration.Other) > 0:
 		return wire.Unsupported("s3:CreateBucket with %s", configuration.Other[0].XMLName.Local)
-	case configuration.LocationConstraint != wire.Region:
+	// us-east-1 is asked for by naming no region.
+	case cmp.Or(configuration.LocationConstraint, "us-east-1") != c.place.Region:
 		return wire.Invalid("IllegalLocationConstraintException",
-			"The location constraint %q is incompatible with the endpoint in %s that this request was sent to.", configuration.LocationConstraint, wire.Region)
+			"The location constraint %q is incompatible with the endpoint in %s that this request was sent to.", configuration.LocationConstraint, c.place.Region)
 	}
 	return c.delegate()
 }
 
 func (c *call) headBucket() error {
-	c.w.Header().Set("X-Amz-Bucket-Region", wire.Region)
+	c.w.Header().Set("X-Amz-Bucket-Region", c.place.Region)
 	return c.withBucket(c.bucket, func(*bucket) error { return nil })
 }
 
@@ -43,7 +45,7 @@ func (c *call) getLocation() error {
 	if err := c.headBucket(); err != nil {
 		return err
 	}
-	wire.WriteXML(c.w, http.StatusOK, gofakes3.GetBucketLocation{LocationConstraint: wire.Region})
+	wire.WriteXML(c.w, http.StatusOK, gofakes3.GetBucketLocation{LocationConstraint: c.place.Region})
 	return nil
 }
 

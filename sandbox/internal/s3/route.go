@@ -153,7 +153,7 @@ func (c *call) admit(action string) error {
 			return err
 		}
 	}
-	if owner := c.r.Header.Get("X-Amz-Expected-Bucket-Owner"); owner != "" && owner != wire.Account {
+	if owner := c.r.Header.Get("X-Amz-Expected-Bucket-Owner"); owner != "" && owner != c.place.Account {
 		return errWrongOwner
 	}
 	if len(c.key) > gofakes3.KeySizeLimit {
@@ -173,7 +173,7 @@ func (c *call) authorize(action, bucketName, key string, keys wire.Keys) error {
 	} else if key != "" {
 		resource += "/" + key
 	}
-	keys["s3:ResourceAccount"] = []string{wire.Account}
+	keys["s3:ResourceAccount"] = []string{c.place.Account}
 	return wire.Authorize(c.r.Context(), action, resource, keys)
 }
 

@@ -24,18 +24,22 @@ import (
 
 // Service holds the account's buckets.
 type Service struct {
-	dir string
+	dir   string
+	place wire.Place
 
 	mu      sync.Mutex
 	buckets map[string]*bucket
 }
 
 // New returns a service without buckets, which keeps bodies under dir.
-func New(dir string) (*Service, error) {
+func New(dir string) (*Service, error) { return NewAt(dir, wire.Home()) }
+
+// NewAt is New for any account and region.
+func NewAt(dir string, place wire.Place) (*Service, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make S3's directory: %w", err)
 	}
-	return &Service{dir: dir, buckets: map[string]*bucket{}}, nil
+	return &Service{dir: dir, place: place, buckets: map[string]*bucket{}}, nil
 }
 
 // API returns the S3 API.

@@ -58,7 +58,7 @@ func (v value) validate() error {
 }
 
 func (s *Service) create(ctx context.Context, in createInput) (createOutput, error) {
-	id := identity{newARN(in.Name), in.Name}
+	id := identity{s.newARN(in.Name), in.Name}
 	if err := cmp.Or(in.authorize(ctx, id.ARN), in.validate()); err != nil {
 		return createOutput{}, err
 	}

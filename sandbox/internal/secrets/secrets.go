@@ -26,7 +26,8 @@ var (
 
 // Service holds the account's secrets.
 type Service struct {
-	now func() time.Time
+	now   func() time.Time
+	place wire.Place
 
 	mu sync.Mutex
 	// secrets is keyed by name.
@@ -61,7 +62,12 @@ type secret struct {
 }
 
 // New returns a service without secrets.
-func New() *Service { return &Service{now: time.Now, secrets: map[string]*secret{}} }
+func New() *Service { return NewAt(wire.Home()) }
+
+// NewAt is New for any account and region.
+func NewAt(place wire.Place) *Service {
+	return &Service{now: time.Now, place: place, secrets: map[string]*secret{}}
+}
 
 // API returns the Secrets Manager API.
 func (s *Service) API() wire.Service {
@@ -109,16 +115,18 @@ func (s *Service) lock() (unlock func()) {
 // find takes a name, an ARN, or an ARN without its suffix.
 func (s *Service) find(id string) *secret {
 	for name, x := range s.secrets {
-		if id == name || id == x.ARN || id == partialARN(name) {
+		if id == name || id == x.ARN || id == s.partialARN(name) {
 			return x
 		}
 	}
 	return nil
 }
 
-func partialARN(name string) string { return wire.ARN("secretsmanager", "secret:"+name) }
+func (s *Service) partialARN(name string) string {
+	return s.place.ARN("secretsmanager", "secret:"+name)
+}
 
-func newARN(name string) string { return partialARN(name) + "-" + rand.Text()[:6] }
+func (s *Service) newARN(name string) string { return s.partialARN(name) + "-" + rand.Text()[:6] }
 
 // use authorizes an action on a secret, and then runs f with the lock held.
 // Whether the secret exists is told only to a caller who could have used it.
@@ -132,7 +140,7 @@ func (s *Service) use(ctx context.Context, action, id string, f func(*secret) er
 			keys["secretsmanager:ResourceTag/"+tag.Key] = []string{tag.Value}
 		}
 	} else if !strings.HasPrefix(id, "arn:") {
-		resource = newARN(id)
+		resource = s.newARN(id)
 	}
 	unlock()
 	keys["secretsmanager:SecretId"] = []string{resource}

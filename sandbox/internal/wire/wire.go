@@ -23,9 +23,7 @@ const (
 func Zones() []string { return []string{Region + "a", Region + "b", Region + "c"} }
 
 // ARN names a resource of a regional service.
-func ARN(service, resource string) string {
-	return "arn:aws:" + service + ":" + Region + ":" + Account + ":" + resource
-}
+func ARN(service, resource string) string { return Home().ARN(service, resource) }
 
 // NewID returns an identifier in EC2's style: NewID("i") is i-0123456789abcdef0.
 func NewID(prefix string) string { return prefix + "-0" + RandomHex(16) }
