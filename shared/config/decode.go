@@ -80,7 +80,8 @@ func (r *report) decodeStruct(f field, n *yaml.Node, v reflect.Value) {
 		for _, e := range r.entries(f, n) {
 			r.sources[f.key(e.key)] = sourceOf(e.line, e.value)
 			given[e.key] = e.value
-			if !slices.ContainsFunc(keys, func(k key.Key) bool { return k.Name == e.key }) {
+			free := f == "" && strings.HasPrefix(e.key, key.Free)
+			if !free && !slices.ContainsFunc(keys, func(k key.Key) bool { return k.Name == e.key }) {
 				r.fail(f.key(e.key), "unknown key; %s", suggest(e.key, keys))
 			}
 		}
@@ -140,8 +141,6 @@ func (r *report) decodeList(f field, n *yaml.Node, v reflect.Value) {
 	}
 }
 
-var truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
-
 // setScalar reads text as the field's type, whatever type YAML would have
 // guessed: so "3" is a number, and 3.10 is a version that keeps its zero.
 func setScalar(v reflect.Value, text string) (err error) {
@@ -162,8 +161,7 @@ func setScalar(v reflect.Value, text string) (err error) {
 			return errors.New("must be a number")
 		}
 	case *bool:
-		var known bool
-		if *target, known = truths[strings.ToLower(text)]; !known {
+		if word := (yaml.Node{Kind: yaml.ScalarNode, Value: strings.ToLower(text)}); word.ShortTag() == "!!null" || word.Decode(target) != nil {
 			return errors.New("must be true or false")
 		}
 	default:

@@ -125,12 +125,13 @@ func TestEveryKeyOfAnEtcdPoolIsRead(t *testing.T) {
 	require.Empty(t, cmp.Diff(want, got))
 }
 
-func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {
+// asSaved returns the minimal file in other spellings, by what differs.
+func asSaved() map[string]string {
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(minimal)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	for name, text := range map[string]string{
+	return map[string]string{
 		"CRLF":                  strings.ReplaceAll(minimal, "\n", "\r\n"),
 		"byte order mark":       "\ufeff" + minimal,
 		"UTF-16":                string(wide),
@@ -148,9 +149,16 @@ func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {
 		"alias":                 edit("{}", "{compactionRetention: &hour 1h, hashCheckEvery: *hour}"),
 		"own key beats a merge": edit("size: 3", "size: 3\n    <<: {size: 5}"),
 		"first merge wins":      edit("size: 3", "<<: [{<<: {size: 3}}, {size: 5}]"),
+		"anchors kept aside":    "x-common: &common {size: 3}\n" + edit("size: 3", "<<: *common"),
+		"a word for false":      edit("size: 3", "size: 3\n    public: No"),
+		"quoted boolean":        edit("size: 3", "size: 3\n    public: 'false'"),
 		"JSON": `{"apiVersion": "quorate/v1", "name": "demo", "dns": {"zone": "demo.internal"},
 			"pools": {"etcd": {"size": 3, "instanceType": "m7i.large", "etcd": {"main": {}}}}}`,
-	} {
+	}
+}
+
+func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {
+	for name, text := range asSaved() {
 		t.Run(name, func(t *testing.T) {
 			require.Empty(t, cmp.Diff(parse(t, minimal), parse(t, text)))
 		})

@@ -37,13 +37,13 @@ type Spot struct {
 
 // Volume is an EBS volume.
 type Volume struct {
-	// Device is the device's name. A root's must be that of its image, and is `/dev/xvda` by default, or `/dev/sda1` on
-	// Ubuntu. No two disks of an instance share one, and `/dev/sdf` is `/dev/xvdf`.
-	Device string `key:"device"`
+	// Device is the device's name. A root's must be that of its image. No two disks of an instance share one, and
+	// `/dev/sdf` is `/dev/xvdf`.
+	Device string `key:"device" otherwise:"for a root, /dev/xvda, or /dev/sda1 on Ubuntu; for etcd's, /dev/xvdu"`
 	// Type is `gp3`, `gp2`, `io1` or `io2`. A root may be `standard` too, and one under `volumes` also `st1` or `sc1`.
 	Type string `key:"type" default:"gp3"`
 	// Size is the size, within what EBS allows the type.
-	Size Gibibytes `key:"size"`
+	Size Gibibytes `key:"size" otherwise:"40 for a root, 20 for etcd's"`
 	// IOPS is the provisioned IOPS. gp3 takes up to 80,000, and 500 for each GiB. Required for io1 and io2.
 	//
 	// It is zero if the type takes none, and so is Throughput.

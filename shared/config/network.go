@@ -15,7 +15,7 @@ type Network struct {
 	PublicSubnetIDs []string `key:"publicSubnetIds"`
 }
 
-// Sources says where traffic may come from.
+// Sources says where traffic may come from, in up to 50 entries.
 type Sources struct {
 	// CIDRs are IPv4 ranges. Under `scrapers`, and under the `clients` of etcd or its load balancer, none may be wider than
 	// `/8`.

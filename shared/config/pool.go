@@ -17,7 +17,7 @@ const (
 	Bastion      = spec.Bastion
 )
 
-// Pool is a set of like instances: one Auto Scaling group or, with volume storage, one for each slot.
+// Pool is a set of like instances: one Auto Scaling group or, with `volume` storage, one for each slot.
 type Pool struct {
 	// Role sets the firewall and the order of [rolls](rolls.md). Use `nodes` for general servers.
 	Role Role `key:"role" otherwise:"etcd, on a pool that hosts etcd" oneof:"etcd control-plane nodes bastion"`
@@ -31,7 +31,7 @@ type Pool struct {
 
 	// Size is a fixed size: 1, 3, 5, 7 or 9 with etcd, otherwise 0 to 5,000. The group's maximum leaves room for the
 	// replacements of a roll. A pool has either this or `max`.
-	Size int `key:"size"`
+	Size int `key:"size" otherwise:"none"`
 	// Min is the lower bound for an autoscaler, from 0 to `max`. Not with etcd.
 	Min int `key:"min"`
 	// Max is the upper bound for an autoscaler, in place of `size`. A deploy keeps the size that it chose. Not with etcd.
@@ -62,7 +62,7 @@ type Pool struct {
 
 	// LoadBalancer is a [load balancer](configuration.md#load-balancers) that leads to the API servers of a control plane.
 	LoadBalancer *LoadBalancer `key:"loadBalancer"`
-	// Drain [drains](draining.md) a node or control plane before it goes.
+	// Drain has a node or control plane [drained](draining.md) before it goes.
 	Drain *Drain `key:"drain"`
 	// Grants are the clusters that its instances get a [client certificate](clients.md) for. A control plane lists those
 	// that it hosts too.

@@ -2,7 +2,7 @@ package config
 
 import "time"
 
-// ScalingPolicy has exactly one of Simple, Step and Target.
+// ScalingPolicy has exactly one of `simple`, `step` and `target`.
 type ScalingPolicy struct {
 	// Simple adjusts the pool by one amount when an alarm goes off.
 	Simple *SimpleScaling `key:"simple"`
@@ -44,7 +44,7 @@ type StepScaling struct {
 	Alarms []Alarm `key:"alarms,required"`
 }
 
-// Step applies while the metric, less the threshold, is between two bounds. A nil bound is infinite.
+// Step applies while the metric, less the threshold, is between two bounds. It has one or both.
 type Step struct {
 	// Lower is where the step begins, counted from the alarm's threshold.
 	Lower *float64 `key:"lower" otherwise:"no bound"`

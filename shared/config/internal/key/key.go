@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// Free starts the keys at the top of a file that are ignored, so that they can hold anchors.
+const Free = "x-"
+
 // Key is what the tags of a struct's field say.
 type Key struct {
 	Name  string
