@@ -18,6 +18,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/invoke"
 	"github.com/quorate/quorate/shared/backup"
 	"github.com/quorate/quorate/shared/config"
+	"github.com/quorate/quorate/shared/pki"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/state"
 	"github.com/quorate/quorate/shared/status"
@@ -34,6 +35,8 @@ type cloud interface {
 	Backup(context.Context, backup.Command) (backup.Manifest, error)
 	// Bucket needs no stack, so backups are within reach after a destroy.
 	Bucket(context.Context) (files, error)
+	// Authority needs no stack either.
+	Authority(ctx context.Context, cluster string, which spec.Authority) (*pki.Authority, error)
 }
 
 type files interface {

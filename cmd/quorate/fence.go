@@ -21,6 +21,7 @@ If EC2 still answers for them, terminate them instead: that needs no fence.`
 
 type fenceOptions struct {
 	instances []string
+	guests    []string
 	zone      string
 	yes       bool
 }
@@ -28,7 +29,7 @@ type fenceOptions struct {
 func (c *cli) fenceCommand() *cobra.Command {
 	var o fenceOptions
 	cmd := &cobra.Command{
-		Use:     "fence (--instance ID... | --zone ZONE)",
+		Use:     "fence (--instance ID... | --zone ZONE | --guest NAME...)",
 		Short:   "Vouch that instances are gone, when EC2 cannot confirm it",
 		Long:    fenceRisk,
 		Example: "quorate fence --zone eu-west-1b\nquorate fence --instance i-0abc i-0def --yes",
@@ -43,8 +44,9 @@ func (c *cli) fenceCommand() *cobra.Command {
 	cmd.Flags().StringVar(&c.cluster, "cluster", "", "fence only in the cluster of this `name`, and not in all that the instances are in")
 	cmd.Flags().StringSliceVar(&o.instances, "instance", nil, "the `id` of each instance that is gone")
 	cmd.Flags().StringVar(&o.zone, "zone", "", "the availability `zone` whose instances are all gone")
+	cmd.Flags().StringSliceVar(&o.guests, "guest", nil, "the `name` or member id of each member that Quorate did not add, and that you have stopped for good")
 	cmd.Flags().BoolVar(&o.yes, "yes", false, "carry out the plan")
-	cmd.MarkFlagsMutuallyExclusive("instance", "zone")
+	cmd.MarkFlagsMutuallyExclusive("instance", "zone", "guest")
 	return cmd
 }
 
@@ -63,6 +65,9 @@ func (f fencing) command(dryRun bool) status.Command {
 }
 
 func (c *cli) fence(ctx context.Context, o fenceOptions) error {
+	if len(o.guests) > 0 {
+		return c.fenceGuests(ctx, o)
+	}
 	if len(o.instances) == 0 && o.zone == "" {
 		return errors.New("say what to fence, with --instance ID or --zone ZONE")
 	}
@@ -132,4 +137,24 @@ func (o fenceOptions) plan(ctx context.Context, deployment cloud, clusters []str
 		}
 	}
 	return plan, nil
+}
+
+func (c *cli) fenceGuests(ctx context.Context, o fenceOptions) error {
+	t, err := c.target(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, err := t.order(ctx, status.Command{Verb: status.Fence, Guests: o.guests, DryRun: true})
+	if err != nil {
+		return fmt.Errorf("%w\nnothing was changed", err)
+	}
+	c.printf("Fence the guests %s in cluster %s (%s)\n\n%s", strings.Join(o.guests, ", "), t.cluster, summary(cluster), fenceRisk)
+	if !o.yes {
+		return errUnconfirmed
+	}
+	if _, err := t.order(ctx, status.Command{Verb: status.Fence, Guests: o.guests}); err != nil {
+		return err
+	}
+	c.printf("\nFenced. Follow the repair with quorate status.")
+	return nil
 }

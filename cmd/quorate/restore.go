@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -74,9 +72,15 @@ func (c *cli) restore(ctx context.Context, o restoreOptions) error {
 	if o.noWait {
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("%s have passed", o.timeout))
-	defer cancel()
-	return c.follow(ctx, t, before)
+	now, err := c.follow(ctx, t, "the restore", o.timeout, func(now status.Cluster) bool { return restored(before, now) })
+	if err != nil {
+		return err
+	}
+	c.printf("Restored: %s", summary(now))
+	if now.LastRestore != nil {
+		c.printf("%s", now.LastRestore.Message)
+	}
+	return nil
 }
 
 func (c *cli) printRestorePlan(cluster status.Cluster, from origin) {
@@ -100,49 +104,7 @@ func newestRevision(cluster status.Cluster) (revision int64) {
 	return revision
 }
 
-// follow prints what the restore waits for, until the restored cluster serves.
-func (c *cli) follow(ctx context.Context, t target, before status.Cluster) error {
-	var shown []string
-	for {
-		now, err := t.look(ctx)
-		if err == nil && restored(before, now) {
-			c.printf("Restored: %s", summary(now))
-			if now.LastRestore != nil {
-				c.printf("%s", now.LastRestore.Message)
-			}
-			return nil
-		}
-		lines := progress(now, err)
-		for _, line := range lines {
-			if !slices.Contains(shown, line) && ctx.Err() == nil {
-				c.printf("  %s", line)
-			}
-		}
-		shown = lines
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("stopped waiting (%w): the restore goes on, and quorate status follows it", context.Cause(ctx))
-		case <-time.After(c.poll):
-		}
-	}
-}
-
 // restored wants a new cluster id, since the old cluster has quorum too until it is stopped.
 func restored(before, now status.Cluster) bool {
 	return !now.Rebuilding && now.Quorum && now.ID != before.ID
-}
-
-func progress(cluster status.Cluster, lookErr error) []string {
-	if lookErr != nil {
-		cause, _, _ := strings.Cut(lookErr.Error(), "\n")
-		return []string{"Could not check, trying again: " + cause}
-	}
-	var lines []string
-	for _, wait := range cluster.Waiting {
-		lines = append(lines, describeWait(wait))
-	}
-	for _, problem := range cluster.Problems {
-		lines = append(lines, "Status: "+problem)
-	}
-	return lines
 }

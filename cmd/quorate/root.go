@@ -48,6 +48,10 @@ func (c *cli) addCommands(root *cobra.Command) {
 		c.restoreCommand(),
 		c.fenceCommand(),
 	)
+	addGroup(root, "Move in and out",
+		c.retireCommand(),
+		c.caCommand(),
+	)
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

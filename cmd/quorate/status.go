@@ -86,6 +86,12 @@ func (c *cli) printReport(report status.Report) error {
 		if err := c.printInstances(cluster.Instances); err != nil {
 			return err
 		}
+		if len(cluster.Guests) > 0 {
+			c.printf("")
+			if err := c.printGuests(cluster.Guests); err != nil {
+				return err
+			}
+		}
 		if notes := notes(cluster); len(notes) > 0 {
 			c.printf("\n%s", strings.Join(notes, "\n"))
 		}

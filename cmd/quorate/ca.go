@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quorate/quorate/shared/adapter/secrets"
+	"github.com/quorate/quorate/shared/pki"
+	"github.com/quorate/quorate/shared/spec"
+)
+
+func (c *cli) caCommand() *cobra.Command {
+	export := &cobra.Command{
+		Use:   "export --to DIR",
+		Short: "Save the cluster's two CAs, keys included, to run members outside Quorate",
+		Long: "Save the cluster's client CA and peer CA, keys included, in a new directory.\n\n" +
+			"Whoever holds the keys can read and change all of the cluster's data, and a CA cannot be replaced.\n" +
+			"A client needs only quorate cert issue.",
+		Example: "quorate ca export --to etcd-cas",
+		Args:    cobra.NoArgs,
+	}
+	to := export.Flags().String("to", "", "the `directory` to make")
+	export.RunE = func(cmd *cobra.Command, _ []string) error { return c.exportAuthorities(cmd.Context(), *to) }
+	c.clusterFlag(export)
+	cmd := &cobra.Command{Use: "ca", Short: "Export the certificate authorities"}
+	cmd.AddCommand(export)
+	return cmd
+}
+
+func (a awsCloud) Authority(ctx context.Context, cluster string, which spec.Authority) (*pki.Authority, error) {
+	return secrets.New(a.cfg).Authority(ctx, which.SecretName(a.deployment, cluster))
+}
+
+func (c *cli) exportAuthorities(ctx context.Context, dir string) error {
+	if dir == "" {
+		return errors.New("name the directory to make with --to DIR")
+	}
+	t, err := c.target(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := t.Authority(ctx, t.cluster, spec.ClientCA)
+	if err != nil {
+		return err
+	}
+	peer, err := t.Authority(ctx, t.cluster, spec.PeerCA)
+	if err != nil {
+		return err
+	}
+	if err := writeAuthorities(dir, client, peer); err != nil {
+		return err
+	}
+	c.printf("Saved client-ca.crt, client-ca.key, peer-ca.crt and peer-ca.key in %s. Keep the keys as you would the data.", dir)
+	return nil
+}
+
+func writeAuthorities(dir string, client, peer *pki.Authority) error {
+	// A member that trusts less than the anchors would turn a kube-apiserver away.
+	anchors, err := client.Anchors()
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return fmt.Errorf("%w: --to must name a new directory in one that exists", err)
+	}
+	write := func(name, text string) error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600) }
+	err = errors.Join(write("client-ca.crt", anchors), write("client-ca.key", client.Key), write("peer-ca.crt", peer.Certificate), write("peer-ca.key", peer.Key))
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	return nil
+}
