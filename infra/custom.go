@@ -62,12 +62,13 @@ func (b *builder) addCheck(provider awslambda.CfnFunction) {
 	b.addCustomResource("Check", spec.CheckResource, provider, promptAnswer, object(properties)).Node().AddDependency(before...)
 }
 
-func (b *builder) addReady(provider awslambda.CfnFunction, deployment string) {
+func (b *builder) addReady(provider awslambda.CfnFunction, deployment string) awscdk.CfnResource {
 	properties := spec.ReadyProperties{Spec: deployment, Target: toJSON(b.target())}
 	ready := b.addCustomResource("Ready", spec.ReadyResource, provider, b.cfg.DeployTimeout+lateAnswer, object(properties))
 	for _, p := range b.pools {
 		ready.Node().AddDependency(p.capacity...)
 	}
+	return ready
 }
 
 func (b *builder) addCustomResource(

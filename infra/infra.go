@@ -120,16 +120,16 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 	provider := b.addStackFunction()
 	b.addHandlers(deployment, b.addSetup(provider, deployment))
 	b.admitDeadLetters()
-	alarms := b.addAlarms()
+	topic := b.addTopic()
 	b.addCheck(provider)
 	b.addPools(provider)
-	b.addReady(provider, deployment)
+	b.addAlarms(topic, b.addReady(provider, deployment))
 
 	for key, value := range b.cfg.Tags {
 		// Tags on a listener are too new for cfn-lint's schemas, and its load balancer has them.
 		awscdk.Tags_Of(b.scope).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::ElasticLoadBalancingV2::Listener")})
 	}
-	b.addOutputs(alarms)
+	b.addOutputs(topic)
 	b.limitResources()
 	if err := errors.Join(b.problems...); err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ func (b *builder) addOutputs(alarmTopic string) {
 		{"VpcId", *b.net.vpcID, "The VPC of the instances"},
 		{"ZoneId", *b.zoneID, "The hosted zone of their names"},
 		{"AlarmTopic", alarmTopic, "The SNS topic that alarms notify; subscribe to it"},
+		{"Dashboard", b.dashboardName(), "The name of the CloudWatch dashboard"},
 		{"DeadLetterQueue", *b.deadLetters.Ref(), "Holds the events that could not be delivered or handled"},
 		{"StatusCommand", "AWS_REGION=" + *awscdk.Aws_REGION() + " quorate status -f " + shellQuote(b.cfg.File), "Shows the cluster's health"},
 	}

@@ -82,7 +82,11 @@ func (b *builder) refreshRules() []rule {
 }
 
 func (b *builder) backupRules() []rule {
-	rules := []rule{{id: "Requests", pattern: b.ownEvents(event.Source, event.BackupRequested)}}
+	rules := []rule{
+		// A deploy has the backups' age measured before it makes the alarm that would ring for want of it.
+		{id: "Requests", pattern: b.ownEvents(event.Source, event.BackupRequested, event.DeployStarted)},
+		{id: "Age", every: backupWatchEvery, name: str(spec.BackupAgeRule(b.cfg.Name))},
+	}
 	for _, c := range b.clusters {
 		rules = append(rules,
 			rule{id: c.shortID("Schedule"), every: c.Backups.Every, name: str(spec.BackupRule(b.cfg.Name, c.name))},

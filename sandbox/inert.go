@@ -5,7 +5,7 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/wire"
 )
 
-// inertProviders accept the resources that are created and then do nothing here: no alarm is evaluated.
+// inertProviders accept the resources that are created and then do nothing here: no topic is notified.
 func inertProviders() wire.Providers {
 	return wire.Providers{
 		"AWS::CDK::Metadata": cfn.Inert[struct{ Analytics string }](),
@@ -13,14 +13,6 @@ func inertProviders() wire.Providers {
 		"AWS::SNS::TopicPolicy": cfn.Inert[struct {
 			Topics         []string
 			PolicyDocument map[string]any
-		}](),
-		"AWS::CloudWatch::Alarm": cfn.Inert[struct {
-			AlarmDescription, Unit, Namespace, MetricName, Statistic, ComparisonOperator, TreatMissingData string
-			AlarmActions                                                                                   []string
-			Dimensions                                                                                     []struct{ Name, Value string }
-			Period, EvaluationPeriods                                                                      int
-			Threshold                                                                                      float64
-			Tags                                                                                           []wire.Tag
 		}](),
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/quorate/quorate/sandbox/internal/autoscaling"
 	"github.com/quorate/quorate/sandbox/internal/cfn"
+	"github.com/quorate/quorate/sandbox/internal/cloudwatch"
 	"github.com/quorate/quorate/sandbox/internal/ec2"
 	"github.com/quorate/quorate/sandbox/internal/elb"
 	"github.com/quorate/quorate/sandbox/internal/events"
@@ -34,6 +35,7 @@ type services struct {
 	iam         *iam.Service
 	stacks      *cfn.Engine
 	lambda      *lambda.Service
+	cloudwatch  *cloudwatch.Service
 	bus         *events.Service
 	ec2         *ec2.Service
 	elb         *elb.Service
@@ -61,6 +63,7 @@ func (s *Sandbox) startServices() (err error) {
 		return err
 	}
 	s.startLambda()
+	s.startCloudWatch()
 	s.startCloudFormation()
 	s.gateway = gateway.New(s.iam, s.observeCall,
 		s.autoscaling.API(), s.bus.API(), s.ec2.API(), s.elb.API(), s.lambda.API(), s.route53.API(), s.s3.API(),
@@ -96,6 +99,7 @@ func (s *Sandbox) startLambda() {
 		Authorize:   s.iam.AuthorizeLambda,
 		DeadLetter:  s.sqs.DeadLetter,
 		Notify:      s.console.printf,
+		Count:       s.countInvocation,
 	})
 	s.onClose(s.lambda.Close)
 }
@@ -104,7 +108,7 @@ func (s *Sandbox) startCloudFormation() {
 	providers := inertProviders()
 	for _, more := range []wire.Providers{
 		s.autoscaling.Providers(), s.bus.Providers(), s.ec2.Providers(), s.elb.Providers(), s.iam.Providers(),
-		s.lambda.Providers(), s.route53.Providers(), s.sqs.Providers(),
+		s.lambda.Providers(), s.route53.Providers(), s.sqs.Providers(), s.cloudwatch.Providers(),
 	} {
 		maps.Copy(providers, more)
 	}

@@ -18,9 +18,10 @@ import (
 // connection carries one order, and then replies until the last.
 
 type order struct {
-	Deploy  *deployment `json:",omitempty"`
-	Destroy bool        `json:",omitempty"`
-	Fault   *faultOrder `json:",omitempty"`
+	Deploy  *deployment  `json:",omitempty"`
+	Destroy bool         `json:",omitempty"`
+	Fault   *faultOrder  `json:",omitempty"`
+	Alarms  *alarmsOrder `json:",omitempty"`
 }
 
 type reply struct {
@@ -69,6 +70,8 @@ func answer(ctx context.Context, conn net.Conn, s *sandbox.Sandbox) {
 		err = s.Destroy(ctx, out)
 	case o.Fault != nil:
 		err = o.Fault.apply(s, out)
+	case o.Alarms != nil:
+		err = o.Alarms.apply(ctx, s, out)
 	}
 	last := reply{Last: true}
 	if err != nil {

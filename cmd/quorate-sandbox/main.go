@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(upCommand(), deployCommand(), destroyCommand(), faultCommand(), demoCommand())
+	root.AddCommand(upCommand(), deployCommand(), destroyCommand(), faultCommand(), alarmsCommand(), demoCommand())
 	return root
 }
 

@@ -10,14 +10,21 @@ import (
 	"github.com/quorate/quorate/shared/backup/snapfile"
 	"github.com/quorate/quorate/shared/event"
 	"github.com/quorate/quorate/shared/member"
+	"github.com/quorate/quorate/shared/metric"
 	"github.com/quorate/quorate/shared/spec"
 )
+
+var errNoneGood = errors.New("none of the backups is good: take one with quorate snapshot create")
 
 // drill opens the backup with the given id, or the newest good one, and says how that went.
 func (h *handler) drill(ctx context.Context, cluster spec.Cluster, id string) (backup.Manifest, error) {
 	m, err := h.choose(ctx, cluster, id)
 	if err == nil {
 		m.Drill, err = h.examine(ctx, cluster, m)
+	}
+	// A drill that could not finish gives no verdict, and one of a backup that an operator chose gives none on the newest.
+	if failed := errors.Is(err, snapfile.ErrDamaged) || errors.Is(err, errNoneGood); id == "" && (failed || err == nil) {
+		h.emit(cluster, metric.DrillFailed.If(failed))
 	}
 	switch {
 	case isIdle(err):
@@ -45,7 +52,7 @@ func (h *handler) choose(ctx context.Context, cluster spec.Cluster, id string) (
 	case len(entries) == 0:
 		return backup.Manifest{}, idleError("there is no backup to drill yet: take one with quorate snapshot create")
 	}
-	return backup.Manifest{}, errors.New("none of the backups is good: take one with quorate snapshot create")
+	return backup.Manifest{}, errNoneGood
 }
 
 // examine records its verdict. Only a fault of the file itself counts against a backup.

@@ -94,6 +94,8 @@ func (h *handler) command(ctx context.Context, command backup.Command) (backup.M
 func (h *handler) wake(ctx context.Context, wake event.Wake) error {
 	cluster, known := h.deployment.Cluster(wake.Cluster)
 	switch {
+	case wake.Rule == spec.BackupAgeRule(h.deployment.Name), wake.Type == event.DeployStarted && wake.Deployment == h.deployment.Name:
+		return h.measureAges(ctx)
 	case wake.Kind == event.Schedule:
 		return h.onSchedule(ctx, wake.Rule)
 	case wake.Kind != event.Own || wake.Type != event.BackupRequested:

@@ -10,6 +10,7 @@ import (
 	"github.com/quorate/quorate/shared/backup"
 	"github.com/quorate/quorate/shared/backup/snapfile"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/metric"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/state"
 )
@@ -26,6 +27,7 @@ func (h *handler) backUp(ctx context.Context, cluster spec.Cluster, kind backup.
 	// A departing member may be held for this event, so it does not wait for the pruning.
 	h.publish(ctx, cluster, event.BackupCompleted,
 		fmt.Sprintf("%s holds %d keys at revision %d, in %d bytes", m.ID(), m.Snapshot.Keys, m.Snapshot.Revision, m.Snapshot.Size))
+	h.emit(cluster, metric.BackupAge.Of(h.now().Sub(m.Taken).Seconds()))
 	if err := h.prune(ctx, cluster); err != nil {
 		slog.Warn("pruning is left to the next backup", "cluster", cluster.Name, "error", err)
 	}

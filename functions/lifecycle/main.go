@@ -47,7 +47,7 @@ func setUp(cfg aws.Config) (lambdamain.Handler[*status.Report], error) {
 			Objects: objects, Group: groups.New(cfg, string(cluster.Group)), Zone: hostedZone, Etcd: client, Bus: publisher,
 			Volumes: volumes.New(cfg, deployment.Name, cluster),
 			Signer:  signer{deployment: deployment, cluster: cluster.Name, authority: authorities.Authority},
-			Runtime: reconcile.System{}, Log: slog.With("cluster", cluster.Name),
+			Runtime: reconcile.System{}, Log: slog.With("cluster", cluster.Name), Metrics: slog.Default(),
 		}, nil
 	}
 	return newGrants(cfg, deployment, handler{deployment: deployment, open: open}.handle).handle, nil

@@ -107,6 +107,7 @@ type invocation struct {
 	// watching is whether this invocation has named itself the document's watcher.
 	watching bool
 	logged   []roll.Wait
+	measured bool
 }
 
 func (v *invocation) run(ctx context.Context) error {
@@ -128,6 +129,9 @@ func (v *invocation) run(ctx context.Context) error {
 // pass observes, plans and acts once, and says whether to look again.
 func (v *invocation) pass(ctx context.Context) (again bool, err error) {
 	doc, version, err := roll.Load(ctx, v.objects)
+	if err == nil && doc.Idle() {
+		v.measure(roll.Observation{Now: v.now(), Deployment: v.deployment, Document: doc})
+	}
 	// Events come in bursts. The latest takes the watch over, so that one invocation polls and not all.
 	if err != nil || doc.Idle() || v.watching && doc.Watcher != v.id {
 		return false, err
@@ -136,7 +140,9 @@ func (v *invocation) pass(ctx context.Context) (again bool, err error) {
 		lambdamain.Ignore(fmt.Errorf("foreign event: %s is no group of %s", v.about, v.deployment.Name))
 		return false, nil
 	}
-	plan := roll.Decide(v.observe(ctx, doc))
+	o := v.observe(ctx, doc)
+	v.measure(o)
+	plan := roll.Decide(o)
 	if plan.Soon && !v.watching {
 		plan.Document.Watcher, plan.Changed = v.id, true
 	}

@@ -39,6 +39,8 @@ type Config struct {
 	DNS DNS `key:"dns"`
 	// Logs configures the log groups, which are deleted with the stack.
 	Logs Logs `key:"logs"`
+	// Alarms configures the [alarms and the dashboard](alarms.md).
+	Alarms Alarms `key:"alarms"`
 	// DeployTimeout is how long a deploy waits for etcd, and a destroy for the last snapshot.
 	DeployTimeout time.Duration `key:"deployTimeout" default:"50m" min:"30s" max:"55m"`
 	// SecurityGroups are sets of rules that pools can attach by name.

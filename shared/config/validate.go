@@ -34,6 +34,7 @@ func (r *report) validate(cfg *Config) {
 	c.tags("tags", cfg.Tags, commonTags)
 	c.network("network", cfg.Network)
 	c.dns("dns", cfg.DNS)
+	c.alarmSettings("alarms", cfg.Alarms)
 	c.securityGroups("securityGroups")
 	c.copies()
 

@@ -36,6 +36,8 @@ type Reconciler struct {
 	Bus     Bus
 	Runtime Runtime
 	Log     *slog.Logger
+	// Metrics takes the lines in which metrics are embedded. If it is nil, nothing is measured.
+	Metrics *slog.Logger
 }
 
 // Group is the pool's Auto Scaling group, and its instances in EC2.

@@ -39,6 +39,7 @@ type Expectation func(plan.Fleet) bool
 // While it stays it holds the lease; a run with nothing to do writes nothing.
 func (r *Reconciler) Run(ctx context.Context, expect Expectation) error {
 	run := &run{Reconciler: r, began: r.Runtime.Now(), expect: expect}
+	defer run.emit()
 	for run.elapsed() < budget {
 		pause, done, err := run.pass(ctx)
 		if done {
@@ -67,6 +68,7 @@ type run struct {
 	listed    time.Time
 	steps     []plan.Step
 	waits     []plan.Wait
+	meter     meter
 }
 
 func (r *run) elapsed() time.Duration { return r.Runtime.Now().Sub(r.began) }
@@ -81,6 +83,7 @@ func (r *run) pass(ctx context.Context) (pause time.Duration, done bool, err err
 		return pollEvery, r.covered(), nil
 	}
 	o := r.look(ctx, r.doc.version == previous && r.doc.Lease.Holder == r.Holder)
+	r.note(o)
 	p := plan.Decide(o)
 	r.logWaits(p.Waits)
 

@@ -186,3 +186,6 @@ func BackupRule(deployment, cluster string) string {
 func DrillRule(deployment, cluster string) string {
 	return StackName(deployment) + "-" + cluster + "-drill"
 }
+
+// BackupAgeRule is the name of the schedule on which it measures how old the newest backups are.
+func BackupAgeRule(deployment string) string { return StackName(deployment) + "-backup-age" }

@@ -36,6 +36,8 @@ type Config struct {
 	DeadLetter wire.DeadLetter
 	// Notify is told of failures that no caller hears about.
 	Notify func(format string, args ...any)
+	// Count, if set, is told how each invocation ended.
+	Count func(function string, failed bool)
 }
 
 // Service is Lambda, and the log groups that it writes to.
@@ -92,6 +94,16 @@ func (s *Service) Close() {
 // LogPath returns the file that holds the output of the function with the given short name.
 func (s *Service) LogPath(shortName string) string {
 	return filepath.Join(s.config.LogDir, shortName+".log")
+}
+
+// LogPaths returns those of all the functions. One that has never run has no file yet.
+func (s *Service) LogPaths() (paths []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.functions {
+		paths = append(paths, s.LogPath(f.shortName))
+	}
+	return paths
 }
 
 // Kill ends the running invocations of the function with the given name or

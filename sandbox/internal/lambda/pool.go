@@ -8,7 +8,10 @@ import (
 const idleLifetime = 5 * time.Minute
 
 // run invokes a function once, in a warm execution environment if there is one.
-func (s *Service) run(f *function, requestID string, payload []byte) outcome {
+func (s *Service) run(f *function, requestID string, payload []byte) (result outcome) {
+	if s.config.Count != nil {
+		defer func() { s.config.Count(f.name, result.failed) }()
+	}
 	e, err := s.acquire(f)
 	if err != nil {
 		return failure("Runtime.InvalidEntrypoint", "%v", err)

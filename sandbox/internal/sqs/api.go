@@ -25,6 +25,7 @@ func (s *Service) API() wire.Service {
 		"GetQueueAttributes": wire.Op(s.getAttributes),
 		"ReceiveMessage":     wire.Op(s.receive),
 		"DeleteMessage":      wire.Op(s.deleteMessage),
+		"PurgeQueue":         wire.Op(s.purge),
 	})
 }
 
@@ -158,6 +159,13 @@ func (s *Service) deleteMessage(ctx context.Context, in deleteInput) (struct{}, 
 			return wire.Invalid("ReceiptHandleIsInvalid", "The receipt handle is empty.")
 		}
 		q.messages = slices.DeleteFunc(q.messages, func(m *message) bool { return m.receipt == in.ReceiptHandle })
+		return nil
+	})
+}
+
+func (s *Service) purge(ctx context.Context, in reference) (struct{}, error) {
+	return struct{}{}, s.use(ctx, "PurgeQueue", in.URL, func(q *queue) error {
+		q.messages = nil
 		return nil
 	})
 }

@@ -102,6 +102,17 @@ func (s *Service) Messages() []Message {
 	return all
 }
 
+// Depths returns how many messages are visible on each queue.
+func (s *Service) Depths() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	depths := map[string]int{}
+	for name, q := range s.queues {
+		depths[name] = len(q.visible(s.now()))
+	}
+	return depths
+}
+
 type queueProperties struct {
 	QueueName                                 string
 	MessageRetentionPeriod, VisibilityTimeout int

@@ -1,0 +1,97 @@
+package reconcile
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quorate/quorate/shared/member"
+	"github.com/quorate/quorate/shared/metric"
+	"github.com/quorate/quorate/shared/plan"
+	"github.com/quorate/quorate/shared/state"
+	"github.com/quorate/quorate/shared/status"
+)
+
+// measureEvery keeps a run that stays for minutes from leaving one without a value, since the schedule's runs then yield to it.
+const measureEvery = 20 * time.Second
+
+// meter emits the metrics of a run's first and last observations, and of some between.
+type meter struct {
+	emitted time.Time
+	unsent  *plan.Observation
+}
+
+func (r *run) note(o plan.Observation) {
+	r.meter.unsent = &o
+	if o.Now.Sub(r.meter.emitted) >= measureEvery {
+		r.emit()
+	}
+}
+
+func (r *run) emit() {
+	o := r.meter.unsent
+	if o == nil || r.Metrics == nil {
+		return
+	}
+	r.meter = meter{emitted: o.Now}
+	c := plan.Describe(*o)
+	metric.Scope{Deployment: r.Deployment.Name, Cluster: c.Name}.Emit(r.Metrics, measure(*o, c)...)
+	if c.Pause != nil {
+		metric.Scope{Deployment: r.Deployment.Name}.Emit(r.Metrics, metric.Paused.If(true))
+	}
+}
+
+// measure turns an observation, and the status that it gives, into samples. What is unknown has none.
+func measure(o plan.Observation, c status.Cluster) []metric.Sample {
+	if o.Fleet == nil {
+		return []metric.Sample{metric.Reconciled.If(false)}
+	}
+	var oldestHook time.Duration
+	for _, hook := range c.Hooks {
+		oldestHook = max(oldestHook, o.Now.Sub(hook.Since))
+	}
+	samples := []metric.Sample{
+		metric.Reconciled.If(true),
+		metric.OldestHookAge.Of(oldestHook.Seconds()),
+		metric.RetainedInstances.Of(float64(len(c.Retained))),
+	}
+	if !c.CertificatesExpire.IsZero() {
+		samples = append(samples, metric.CertificateTimeLeft.Of(c.CertificatesExpire.Sub(o.Now).Seconds()))
+	}
+	return slices.Concat(samples, measureQuorum(o.State, c), measureSpace(o))
+}
+
+func measureQuorum(stored state.Cluster, c status.Cluster) []metric.Sample {
+	// A size of zero is no rest until the data is in a snapshot.
+	resting := c.Size == 0 && (!c.Established || stored.Rebuild.Source.Key != "")
+	down := !c.Quorum && !resting
+	// A founding, a seal or a restore that was asked for is no outage, unless it came upon one. If it drags on, NoFailureToSpare shows it.
+	founding := !c.Established && !slices.ContainsFunc(c.Waiting, func(w status.Wait) bool { return w.NeedsOperator })
+	asked := stored.Rebuild.Cause != "" && stored.Rebuild.Cause != state.LostQuorum && !stored.Outage
+
+	serving := 0
+	if c.Quorum {
+		serving = c.SpareVoters + member.Quorum(c.Voters)
+	}
+	return []metric.Sample{
+		metric.QuorumLost.If(down && !founding && !asked),
+		metric.NoFailureToSpare.If(down || c.Size >= 3 && c.SpareVoters < 1),
+		metric.ServingVoters.Of(float64(serving)),
+		metric.FailuresToSpare.Of(float64(c.SpareVoters)),
+	}
+}
+
+// measureSpace holds free pages against no quota: etcd uses them again, and a cluster of one or two is never defragmented for them.
+func measureSpace(o plan.Observation) []metric.Sample {
+	if len(o.Probes) == 0 {
+		return nil
+	}
+	quota := o.Cluster.Upkeep.QuotaBytes
+	var size, used int64
+	for _, probe := range o.Probes {
+		size, used = max(size, probe.SizeBytes), max(used, probe.InUseBytes)
+		if probe.NoSpace {
+			used = max(used, quota)
+		}
+	}
+	return []metric.Sample{metric.DatabaseSize.Of(float64(size)), metric.QuotaUsed.Of(100 * float64(used) / float64(quota))}
+}
