@@ -29,10 +29,12 @@ type Config struct {
 	// Name is up to 26 lower-case letters, digits and hyphens. The stack is `quorate-<name>`. Retained data is found by
 	// account, region and this name.
 	Name string `key:"name,required"`
-	// Tags are up to 20 tags for the stack's resources, instances and volumes. The bucket and the CA secrets are not stack
-	// resources and do not get them. `KubernetesCluster` and `kubernetes.io/cluster/*` are [kept
+	// Tags are up to 20 tags for the stack, its resources, instances and volumes, the bucket and the secrets.
+	// `KubernetesCluster` and `kubernetes.io/cluster/*` are [kept
 	// off](migrating.md#security-groups-and-the-cluster-tag) named security groups and the one for clients.
 	Tags map[string]string `key:"tags"`
+	// Account holds the settings for [an account with rules](locked-down.md).
+	Account Account `key:"account"`
 	// Network is a [new VPC or an existing one](configuration.md#network).
 	Network Network `key:"network"`
 	// DNS says where the names of clusters and load balancers are published.

@@ -51,7 +51,6 @@ var (
 	bucketPattern   = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 	regionPattern   = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 	vaultRoleARN    = regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+$`)
-	vaultKeyARN     = regexp.MustCompile(`^arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[\w-]+$`)
 	backupIDPattern = regexp.MustCompile(`^\d{8}T\d{6}\.\d{3}Z-[a-z-]+$`)
 )
 
@@ -62,7 +61,7 @@ func (c *checker) copies() {
 		c.require(to.Deployment() == "", "copyTo.bucket", "is named like a deployment's own bucket, whose backups would be mixed with the copies: choose another name")
 		c.require(from == nil || from.Bucket != to.Bucket, "copyTo.bucket",
 			"must differ from restoreFrom.bucket, which the old deployment writes to again if it comes back")
-		c.matches("copyTo.kmsKeyArn", to.KeyARN, vaultKeyARN, "a key's ARN, such as arn:aws:kms:eu-central-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab")
+		c.matches("copyTo.kmsKeyArn", to.KeyARN, keyARNPattern, "a key's ARN, such as arn:aws:kms:eu-central-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab")
 		c.require(to.KeyARN == "" || !c.sound("copyTo.region") || strings.Contains(to.KeyARN, ":kms:"+to.Region+":"),
 			"copyTo.kmsKeyArn", "must be a key in %s, the region of the copies", to.Region)
 	}

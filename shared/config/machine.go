@@ -50,8 +50,8 @@ type Volume struct {
 	IOPS int `key:"iops" otherwise:"3000 for gp3"`
 	// Throughput is MiB/s, for gp3 only: 125 to 2,000, and up to a quarter of `iops`.
 	Throughput int `key:"throughput" otherwise:"125 for gp3"`
-	// Encrypted uses the account's default key for EBS. If that is customer-managed, its policy must admit
-	// `AWSServiceRoleForAutoScaling`, grants included, or no instance launches. See also [`volume`
+	// Encrypted uses `account.kmsKeyArn`, or else the account's default key for EBS. The policy of a customer-managed key
+	// must admit `AWSServiceRoleForAutoScaling`, grants included, or no instance launches. See also [`volume`
 	// storage](volumes.md#the-volumes).
 	Encrypted bool `key:"encrypted" default:"true"`
 }

@@ -13,6 +13,8 @@ type Network struct {
 	SubnetIDs []string `key:"subnetIds"`
 	// PublicSubnetIDs are its public subnets, for public pools and load balancers.
 	PublicSubnetIDs []string `key:"publicSubnetIds"`
+	// Endpoints makes the stack add [VPC endpoints](locked-down.md#a-vpc-without-nat) to an existing VPC that has no NAT.
+	Endpoints *Endpoints `key:"endpoints" otherwise:"none are made"`
 }
 
 // Sources says where traffic may come from, in up to 50 entries.

@@ -33,6 +33,8 @@ func (r *report) validate(cfg *Config) {
 	c.fits("name", "the bucket's name in the longest region", spec.BucketName(cfg.Name, anyAccount, longestRegion), 63)
 	c.tags("tags", cfg.Tags, commonTags)
 	c.network("network", cfg.Network)
+	c.account("account", cfg.Account)
+	c.endpoints("network.endpoints", cfg.Network.Endpoints)
 	c.dns("dns", cfg.DNS)
 	c.alarmSettings("alarms", cfg.Alarms)
 	c.securityGroups("securityGroups")
