@@ -9,6 +9,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 ASSETS := bin/assets/linux-$(ARCH)
 FUNCTIONS := $(notdir $(wildcard functions/*))
 BUILD := build -ldflags='-s -w'
+# Both tags leave out code that calls methods by name, for which the linker would keep every call of every AWS client.
+LEAN := -tags lambda.norpc,grpcnotrace
 LINUX := GOOS=linux GOARCH=$(ARCH)
 EMULATOR := github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d
 
@@ -32,10 +34,10 @@ commands:
 	go $(BUILD) -o bin/quorate-cdk ./infra/app
 
 programs: $(FUNCTIONS:%=function-%)
-	$(LINUX) go $(BUILD) -o $(ASSETS)/quorate-agent ./cmd/quorate-agent
+	$(LINUX) go $(BUILD) $(LEAN) -o $(ASSETS)/quorate-agent ./cmd/quorate-agent
 
 function-%:
-	$(LINUX) go $(BUILD) -tags lambda.norpc -o $(ASSETS)/functions/$*/bootstrap ./functions/$*
+	$(LINUX) go $(BUILD) $(LEAN) -o $(ASSETS)/functions/$*/bootstrap ./functions/$*
 
 $(ASSETS)/etcd-3.7/etcd: go.mod
 	$(LINUX) go $(BUILD) -o $@ go.etcd.io/etcd/server/v3

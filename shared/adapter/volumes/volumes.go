@@ -22,18 +22,28 @@ import (
 
 // Set is the volumes of one cluster, which are found by their tags.
 type Set struct {
-	client     *ec2.Client
+	describe   call[ec2.DescribeVolumesInput, ec2.DescribeVolumesOutput]
+	create     call[ec2.CreateVolumeInput, ec2.CreateVolumeOutput]
+	attach     call[ec2.AttachVolumeInput, ec2.AttachVolumeOutput]
+	detach     call[ec2.DetachVolumeInput, ec2.DetachVolumeOutput]
 	deployment string
 	cluster    spec.Cluster
 }
 
 // New returns the volumes of a cluster that keeps its data on volumes.
 func New(cfg aws.Config, deployment string, cluster spec.Cluster) Set {
-	return Set{client: ec2.NewFromConfig(cfg), deployment: deployment, cluster: cluster}
+	client := ec2.NewFromConfig(cfg)
+	return Set{
+		describe: client.DescribeVolumes, create: client.CreateVolume, attach: client.AttachVolume, detach: client.DetachVolume,
+		deployment: deployment, cluster: cluster,
+	}
 }
 
-// lister stands in for the EC2 client. Were that put in an interface, the linker would keep its hundreds of calls.
-type lister func(context.Context, *ec2.DescribeVolumesInput, ...func(*ec2.Options)) (*ec2.DescribeVolumesOutput, error)
+// A call stands in for the EC2 client. Were that reachable from an interface,
+// even as a field, the linker would keep its hundreds of calls.
+type call[In, Out any] = func(context.Context, *In, ...func(*ec2.Options)) (*Out, error)
+
+type lister call[ec2.DescribeVolumesInput, ec2.DescribeVolumesOutput]
 
 func (list lister) DescribeVolumes(ctx context.Context, in *ec2.DescribeVolumesInput, options ...func(*ec2.Options)) (*ec2.DescribeVolumesOutput, error) {
 	return list(ctx, in, options...)
@@ -41,7 +51,7 @@ func (list lister) DescribeVolumes(ctx context.Context, in *ec2.DescribeVolumesI
 
 // List returns every volume of the cluster, in the order of their ids.
 func (s Set) List(ctx context.Context) ([]fleet.Volume, error) {
-	pages := ec2.NewDescribeVolumesPaginator(lister(s.client.DescribeVolumes), &ec2.DescribeVolumesInput{Filters: []types.Filter{
+	pages := ec2.NewDescribeVolumesPaginator(lister(s.describe), &ec2.DescribeVolumesInput{Filters: []types.Filter{
 		{Name: new("tag:" + spec.DeploymentTag), Values: []string{s.deployment}},
 		{Name: new("tag:" + spec.ClusterTag), Values: []string{s.cluster.Name}},
 	}})
@@ -98,7 +108,7 @@ func (s Set) Create(ctx context.Context, instance, zone string, slot int) error 
 	if v.Throughput > 0 {
 		in.Throughput = new(int32(v.Throughput)) //nolint:gosec // The config bounds it.
 	}
-	if _, err := s.client.CreateVolume(ctx, in); err != nil {
+	if _, err := s.create(ctx, in); err != nil {
 		return fmt.Errorf("create a volume for slot %d: %w", slot, err)
 	}
 	return nil
@@ -120,7 +130,7 @@ func (s Set) tags(instance string, slot int) (tags []types.Tag) {
 
 // Attach attaches a volume as the cluster's device. That it is in use already is no error: the next listing says by whom.
 func (s Set) Attach(ctx context.Context, volume, instance string) error {
-	_, err := s.client.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: &volume, InstanceId: &instance, Device: &s.cluster.Volume.Device})
+	_, err := s.attach(ctx, &ec2.AttachVolumeInput{VolumeId: &volume, InstanceId: &instance, Device: &s.cluster.Volume.Device})
 	if err != nil && !refused(err, "VolumeInUse") {
 		return fmt.Errorf("attach %s to %s: %w", volume, instance, err)
 	}
@@ -129,7 +139,7 @@ func (s Set) Attach(ctx context.Context, volume, instance string) error {
 
 // Detach detaches a volume, if that instance still has it.
 func (s Set) Detach(ctx context.Context, volume, instance string) error {
-	_, err := s.client.DetachVolume(ctx, &ec2.DetachVolumeInput{VolumeId: &volume, InstanceId: &instance})
+	_, err := s.detach(ctx, &ec2.DetachVolumeInput{VolumeId: &volume, InstanceId: &instance})
 	if err != nil && !refused(err, "IncorrectState", "InvalidAttachment.NotFound") {
 		return fmt.Errorf("detach %s from %s: %w", volume, instance, err)
 	}
