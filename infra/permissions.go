@@ -25,7 +25,7 @@ func (b *builder) lifecyclePermissions() []statement {
 		b.changeRecords("CREATE", "DELETE"),
 		allow("route53:GetChange").on(globalARN("route53", "change/*")),
 		allow("secretsmanager:GetSecretValue").on(b.authorities(spec.PeerCA, spec.ClientCA)...),
-		publish(event.Source),
+		publish(event.Source), b.recordHistory(),
 		b.listBucket(),
 		allow("s3:GetObject").on(b.objects(slices.Concat([]string{spec.DeployKey}, backups, b.drainKeys())...)...),
 		allow("s3:GetObject", "s3:PutObject").on(b.objects(states...)...),
@@ -75,7 +75,7 @@ func (b *builder) refreshPermissions() []statement {
 		// That is how a slot leaves a lost zone.
 		allow("autoscaling:TerminateInstanceInAutoScalingGroup").on(b.groupARNs(slotted)...),
 		b.invokeLifecycle(),
-		publish(event.Source),
+		publish(event.Source), b.recordHistory(),
 		b.listBucket(),
 		allow("s3:GetObject", "s3:PutObject").on(b.objects(spec.DeployKey)...),
 		allow("s3:GetObject").on(b.objects(b.drainKeys()...)...),
@@ -93,7 +93,7 @@ func (b *builder) stackPermissions() []statement {
 			"secretsmanager:GetSecretValue").on(b.authorities(spec.PeerCA, spec.ClientCA)...),
 		allow("cloudformation:DescribeStacks").on(*awscdk.Aws_STACK_ID()),
 		b.invokeLifecycle(),
-		publish(event.Source),
+		publish(event.Source), b.recordHistory(),
 	}
 	if b.hasEtcd() {
 		statements = append(statements, allow("route53:ListResourceRecordSets").on(b.zoneARN()), b.changeRecords("DELETE"))
@@ -137,7 +137,7 @@ func (b *builder) backupPermissions() []statement {
 		allow("s3:GetObject").on(b.objects(b.keys(spec.StateKey)...)...),
 		allow("s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload", "s3:DeleteObject").on(b.objects(b.keys(backupObjects("*"))...)...),
 		allow("secretsmanager:GetSecretValue").on(b.authorities(spec.ClientCA)...),
-		publish(event.Source),
+		publish(event.Source), b.recordHistory(),
 	}
 }
 
@@ -151,7 +151,7 @@ func (b *builder) drainPermissions() []statement {
 		allow("s3:GetObject").on(b.objects(spec.DeployKey)...),
 		allow("s3:GetObject", "s3:PutObject", "s3:DeleteObject").on(b.objects(b.drainKeys()...)...),
 		allow("secretsmanager:GetSecretValue").on(b.kubeconfig()...),
-		publish(event.Source),
+		publish(event.Source), b.recordHistory(),
 	}
 }
 
@@ -200,6 +200,10 @@ func useKeys(service string, actions ...string) statement {
 
 func publish(source string) statement {
 	return allow("events:PutEvents").on(arn("events", "event-bus/default")).when("StringEquals", "events:source", source)
+}
+
+func (b *builder) recordHistory() statement {
+	return allow("s3:PutObject").on(b.objects(spec.HistoryPrefix + "*")...)
 }
 
 func (b *builder) invokeLifecycle() statement {

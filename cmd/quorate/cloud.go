@@ -30,6 +30,7 @@ const lookTimeout = time.Minute
 // cloud is a deployment in AWS.
 type cloud interface {
 	Lifecycle(context.Context, status.Command) (status.Report, error)
+	Refresh(context.Context, status.Command) (status.Report, error)
 	// Pools returns none if the deployed release does not report on them.
 	Pools(context.Context) ([]status.Pool, error)
 	Backup(context.Context, backup.Command) (backup.Manifest, error)
@@ -79,8 +80,23 @@ func (a awsCloud) Lifecycle(ctx context.Context, command status.Command) (status
 		ctx, cancel = context.WithTimeout(ctx, lookTimeout)
 		defer cancel()
 	}
-	report, err := a.functions.Command(ctx, command)
+	report, err := a.functions.Command(ctx, a.signed(ctx, command))
 	return report, a.explain(err)
+}
+
+func (a awsCloud) Refresh(ctx context.Context, command status.Command) (status.Report, error) {
+	report, err := invoke.Call[status.Report](ctx, a.functions, spec.Refresh, status.Request{Command: new(a.signed(ctx, command))})
+	return report, a.explain(err)
+}
+
+// signed names the operator in an order, for the history. No order waits long for that, or fails for want of it.
+func (a awsCloud) signed(ctx context.Context, command status.Command) status.Command {
+	if command.Verb != status.Look && !command.DryRun {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		command.By, _ = identity.Caller(ctx, a.cfg)
+	}
+	return command
 }
 
 func (a awsCloud) Pools(ctx context.Context) ([]status.Pool, error) {

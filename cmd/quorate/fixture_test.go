@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,13 @@ func (f *fixture) Lifecycle(_ context.Context, command status.Command) (_ status
 		err, f.afterOrder = f.afterOrder[0](&f.cluster), f.afterOrder[1:]
 	}
 	return status.Report{Deployment: "demo", Healthy: f.cluster.Healthy, Clusters: append([]status.Cluster{f.cluster}, f.others...)}, err
+}
+
+func (f *fixture) Refresh(_ context.Context, command status.Command) (status.Report, error) {
+	if f.poolsErr == nil && !command.DryRun {
+		f.orders = append(f.orders, command)
+	}
+	return status.Report{Deployment: "demo", Pools: slices.Clone(f.pools)}, f.poolsErr
 }
 
 func (f *fixture) Pools(context.Context) ([]status.Pool, error) { return f.pools, f.poolsErr }

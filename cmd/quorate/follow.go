@@ -10,17 +10,29 @@ import (
 	"github.com/quorate/quorate/shared/status"
 )
 
-// follow prints what an order waits for, each line once for as long as it holds, until the cluster is done.
-func (c *cli) follow(ctx context.Context, t target, order string, timeout time.Duration, done func(status.Cluster) bool) (status.Cluster, error) {
+// follow awaits an order that is about one cluster, and returns that as it was last seen.
+func (c *cli) follow(ctx context.Context, t target, order string, timeout time.Duration, done func(status.Cluster) bool) (now status.Cluster, err error) {
+	_, err = c.await(ctx, order, timeout, func(ctx context.Context) ([]string, bool, error) {
+		var err error
+		now, err = t.look(ctx)
+		return progress(now, err), err == nil && done(now), nil
+	})
+	return now, err
+}
+
+// lookOnce says what an order waits for, or that it is over. Its error is the order's failure, never that of a look.
+type lookOnce func(context.Context) (awaited []string, over bool, failure error)
+
+// await prints what an order waits for, each line once for as long as it holds, until it is over.
+func (c *cli) await(ctx context.Context, order string, timeout time.Duration, look lookOnce) (over bool, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s have passed", timeout))
 	defer cancel()
 	var shown []string
 	for {
-		now, err := t.look(ctx)
-		if err == nil && done(now) {
-			return now, nil
+		lines, over, err := look(ctx)
+		if over {
+			return true, err
 		}
-		lines := progress(now, err)
 		for _, line := range lines {
 			if !slices.Contains(shown, line) && ctx.Err() == nil {
 				c.printf("  %s", line)
@@ -29,7 +41,7 @@ func (c *cli) follow(ctx context.Context, t target, order string, timeout time.D
 		shown = lines
 		select {
 		case <-ctx.Done():
-			return now, fmt.Errorf("stopped waiting (%w): %s goes on, and quorate status follows it", context.Cause(ctx), order)
+			return false, fmt.Errorf("stopped waiting (%w): %s goes on, and quorate status follows it", context.Cause(ctx), order)
 		case <-time.After(c.poll):
 		}
 	}

@@ -24,7 +24,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 		Short: "Replace the cluster's data, or rebuild a cluster that has lost quorum",
 		Long: "Replace the cluster's data, or rebuild a cluster that has lost quorum.\n\n" +
 			"Without --yes it checks the snapshot, shows its plan and changes nothing.\n" +
-			"A cluster that has quorum needs no restore to replace a member: terminate the instance.",
+			"A cluster that has quorum needs no restore to replace a member: see quorate replace.",
 		Example: "quorate restore --backup latest\nquorate restore --backup latest --yes\nquorate restore --survivor --yes",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return c.restore(cmd.Context(), o) },
@@ -95,6 +95,9 @@ func (c *cli) printRestorePlan(cluster status.Cluster, from origin) {
 	c.printf("  3. One member starts from the snapshot, under a new cluster id, and the others join it.\n")
 	c.printf("%s", from.loss())
 	c.printf("The revision jumps ahead and history is compacted, so clients' watches fail and must list again.")
+	if cluster.Pause != nil {
+		c.printf("A pause is in force. It does not hold the restore, but the others join only after quorate resume.")
+	}
 }
 
 func newestRevision(cluster status.Cluster) (revision int64) {

@@ -40,8 +40,14 @@ func (c *cli) addCommands(root *cobra.Command) {
 	)
 	addGroup(root, "Look",
 		c.statusCommand(),
+		c.planCommand(),
+		c.historyCommand(),
 	)
 	addGroup(root, "Operate",
+		c.pauseCommand(),
+		c.resumeCommand(),
+		c.replaceCommand(),
+		c.rollCommand(),
 		c.snapshotCommand(),
 	)
 	addGroup(root, "Recover",

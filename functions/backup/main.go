@@ -15,6 +15,7 @@ import (
 	"github.com/quorate/quorate/shared/backup"
 	"github.com/quorate/quorate/shared/backup/snapfile"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/history"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/spec"
 )
@@ -31,10 +32,11 @@ func setUp(cfg aws.Config) (lambdamain.Handler[*backup.Manifest], error) {
 		slog.Warn("cannot clear the temporary directory", "error", err)
 	}
 	authorities := secrets.New(cfg)
+	objects := bucket.New(cfg, deployment.Bucket, deployment.Account)
 	h := &handler{
 		deployment:   deployment,
-		bucket:       bucket.New(cfg, deployment.Bucket, deployment.Account),
-		bus:          bus.New(cfg, event.Source),
+		bucket:       objects,
+		bus:          history.Recording(bus.New(cfg, event.Source), objects),
 		now:          time.Now,
 		probeTimeout: 5 * time.Second,
 		connect: func(ctx context.Context, cluster spec.Cluster) (members, error) {

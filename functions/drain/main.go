@@ -12,6 +12,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/groups"
 	"github.com/quorate/quorate/shared/adapter/secrets"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/history"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/spec"
 )
@@ -27,12 +28,13 @@ func main() {
 }
 
 func newHandler(cfg aws.Config, deployment spec.Deployment) *handler {
+	objects := bucket.New(cfg, deployment.Bucket, deployment.Account)
 	h := &handler{
 		deployment: deployment,
-		objects:    bucket.New(cfg, deployment.Bucket, deployment.Account),
+		objects:    objects,
 		groups:     map[string]*groups.Group{},
 		secret:     secrets.New(cfg).Text,
-		publish:    bus.New(cfg, event.Source).Publish,
+		publish:    history.Recording(bus.New(cfg, event.Source), objects).Publish,
 		now:        time.Now,
 		sleep:      time.Sleep,
 		timeout:    10 * time.Second,

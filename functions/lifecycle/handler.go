@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/quorate/quorate/shared/event"
 	"github.com/quorate/quorate/shared/fleet"
@@ -133,33 +132,4 @@ func onInstanceState(ctx context.Context, r *reconcile.Reconciler, id string) er
 		return ignored{fmt.Errorf("foreign event: %s is no instance of %s", id, r.Cluster.Group)}
 	}
 	return r.Run(ctx, func(f plan.Fleet) bool { return f.Machines[id].State != fleet.Running })
-}
-
-func (h handler) obey(ctx context.Context, command status.Command) (*status.Report, error) {
-	if _, ok := h.deployment.Cluster(command.Cluster); !ok && command.Verb != status.Look {
-		return nil, fmt.Errorf("the deployment %s has no cluster %q", h.deployment.Name, command.Cluster)
-	}
-	report := &status.Report{Deployment: h.deployment.Name, Observed: time.Now().UTC(), Healthy: true}
-	for _, cluster := range h.deployment.Clusters {
-		r, err := h.open(ctx, cluster)
-		if err != nil {
-			return nil, err
-		}
-		ordered := command.Verb != status.Look && command.Cluster == cluster.Name
-		if ordered {
-			if err := r.Obey(ctx, command); err != nil {
-				return nil, err
-			}
-		}
-		described, err := r.Status(ctx)
-		if err != nil && ordered && !command.DryRun {
-			return nil, fmt.Errorf("the order was recorded and goes ahead, but the status could not be read: %w", err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		report.Clusters = append(report.Clusters, described)
-		report.Healthy = report.Healthy && described.Healthy
-	}
-	return report, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/volumes"
 	"github.com/quorate/quorate/shared/adapter/zone"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/history"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/reconcile"
 	"github.com/quorate/quorate/shared/spec"
@@ -31,7 +32,7 @@ func setUp(cfg aws.Config) (lambdamain.Handler[*status.Report], error) {
 		return nil, err
 	}
 	objects, authorities := bucket.New(cfg, deployment.Bucket, deployment.Account), secrets.New(cfg)
-	hostedZone, publisher := zone.New(cfg, deployment.ZoneID), bus.New(cfg, event.Source)
+	hostedZone, publisher := zone.New(cfg, deployment.ZoneID), history.Recording(bus.New(cfg, event.Source), objects)
 
 	open := func(ctx context.Context, cluster spec.Cluster) (*reconcile.Reconciler, error) {
 		clientCA, err := authorities.Authority(ctx, spec.ClientCA.SecretName(deployment.Name, cluster.Name))

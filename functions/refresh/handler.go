@@ -70,20 +70,6 @@ func (h *handler) handle(ctx context.Context, payload json.RawMessage) (*status.
 	return nil, (&invocation{handler: h, id: uuid.NewString(), about: wake.Group}).run(ctx)
 }
 
-func (h *handler) obey(ctx context.Context, command status.Command) (*status.Report, error) {
-	if command.Verb != status.Look {
-		return nil, fmt.Errorf("the refresh function takes no command %q", command.Verb)
-	}
-	doc, _, err := roll.Load(ctx, h.objects)
-	if err != nil {
-		return nil, err
-	}
-	o := h.observe(ctx, doc)
-	report := &status.Report{Deployment: h.deployment.Name, Observed: o.Now.UTC(), Healthy: true, Clusters: []status.Cluster{}}
-	report.AddPools(roll.Describe(o))
-	return report, nil
-}
-
 // concerns says why a wake-up is not meant for this function, if it is not.
 func (h *handler) concerns(wake event.Wake) error {
 	switch wake.Kind {

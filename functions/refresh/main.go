@@ -14,6 +14,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/stacks"
 	"github.com/quorate/quorate/shared/adapter/targets"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/history"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/status"
 )
@@ -24,13 +25,14 @@ func main() {
 		if err != nil {
 			return nil, err
 		}
+		objects := bucket.New(cfg, deployment.Bucket, deployment.Account)
 		h := &handler{
 			deployment:     deployment,
-			objects:        bucket.New(cfg, deployment.Bucket, deployment.Account),
+			objects:        objects,
 			group:          func(name string) group { return groups.New(cfg, name) },
 			healthyTargets: targets.New(cfg).Healthy,
 			command:        invoke.New(cfg, deployment.Name).Command,
-			publish:        bus.New(cfg, event.Source).Publish,
+			publish:        history.Recording(bus.New(cfg, event.Source), objects).Publish,
 			answer:         stacks.Answer,
 			now:            time.Now,
 			sleep:          time.Sleep,

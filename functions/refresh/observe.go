@@ -28,7 +28,7 @@ func (h *handler) observe(ctx context.Context, doc roll.Document) roll.Observati
 	if len(h.deployment.Clusters) > 0 && (rolling || overdue()) {
 		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 		defer cancel()
-		o.Report, o.ReportErr = h.command(ctx, status.Command{Verb: status.Look})
+		o.Report, o.ReportErr = h.command(ctx, status.Command{Verb: status.Look, Brief: true})
 	}
 	o.Now = h.now()
 	if overdue() {

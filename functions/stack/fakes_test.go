@@ -140,7 +140,7 @@ func (a *account) handle(payload []byte) error {
 		secrets: a,
 		newest:  a.newest,
 		phase:   func(context.Context, string) (stacks.Phase, error) { return a.phase, a.fault("phase") },
-		publish: func(_ context.Context, events ...event.Event) error {
+		publish: func(_ context.Context, _ spec.Deployment, events ...event.Event) error {
 			a.events = append(a.events, events...)
 			return a.fault("publish")
 		},

@@ -49,7 +49,7 @@ type handler struct {
 	newest  func(ctx context.Context, query spec.ImageProperties) (string, error)
 	phase   func(ctx context.Context, stackID string) (stacks.Phase, error)
 	look    func(ctx context.Context, deployment string) (status.Report, error)
-	publish func(ctx context.Context, events ...event.Event) error
+	publish func(ctx context.Context, d spec.Deployment, events ...event.Event) error
 	answer  func(ctx context.Context, request roll.Request, failure string) error
 	now     func() time.Time
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/stacks"
 	"github.com/quorate/quorate/shared/adapter/zone"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/history"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/status"
@@ -30,11 +31,13 @@ func main() {
 			newest:  images.New(cfg).Newest,
 			phase:   stacks.New(cfg).Phase,
 			look: func(ctx context.Context, deployment string) (status.Report, error) {
-				return invoke.New(cfg, deployment).Command(ctx, status.Command{Verb: status.Look})
+				return invoke.New(cfg, deployment).Command(ctx, status.Command{Verb: status.Look, Brief: true})
 			},
-			publish: bus.New(cfg, event.Source).Publish,
-			answer:  stacks.Answer,
-			now:     time.Now,
+			publish: func(ctx context.Context, d spec.Deployment, events ...event.Event) error {
+				return history.Recording(bus.New(cfg, event.Source), bucket.New(cfg, d.Bucket, d.Account)).Publish(ctx, events...)
+			},
+			answer: stacks.Answer,
+			now:    time.Now,
 		}
 		return h.handle, nil
 	})

@@ -41,8 +41,8 @@ func (h *handler) ready(ctx context.Context, r *request) (deferred bool, err err
 		return true, nil // A late copy of a request that has had its answer.
 	}
 	started := event.Event{Type: event.DeployStarted, Detail: event.Detail{Deployment: d.Name, Message: fmt.Sprintf("the %s has begun", doc.Deploy.Kind)}}
-	if err := h.publish(ctx, started); err != nil {
-		slog.Warn("the deploy waits for the schedule", "error", err)
+	if err := h.publish(ctx, d, started); err != nil {
+		slog.Warn("the deploy may wait for the schedule, or be missing from the history", "error", err)
 	}
 	return doc.Deploy.Kind != roll.Rollback, nil
 }

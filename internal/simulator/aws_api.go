@@ -22,6 +22,7 @@ func (o objectsAPI) Get(ctx context.Context, key string) ([]byte, state.Version,
 	}
 	if key == spec.StateKey(o.w.cluster.Name) {
 		o.lookedAt = o.now
+		o.checkPause()
 	}
 	stored, ok := o.w.bucket.objects[key]
 	if !ok {
@@ -100,6 +101,7 @@ func (g groupAPI) Heartbeat(ctx context.Context, group, instance, hook string) e
 }
 
 func (g groupAPI) MarkUnhealthy(ctx context.Context, instance string) error {
+	g.checkUnpaused(instance + " is marked unhealthy")
 	return g.write(ctx, scalingDown, func() error {
 		m := g.w.machine(instance)
 		g.w.checkCondemned(m)

@@ -24,6 +24,9 @@ func (w *world) unconverged() string {
 	if c == nil || len(c.members) != size || c.voters() != size || c.noSpace {
 		return "there is no cluster of the desired size that takes writes"
 	}
+	if w.paused() {
+		return "a pause has not ended"
+	}
 	if w.pool.refreshing() || w.stack.request != "" {
 		return "a refresh or a deploy has not ended"
 	}

@@ -30,10 +30,7 @@ func (a *account) deploy(kind roll.Kind, to template) {
 	}
 	a.pool.template = to
 	a.log("%s to %s", kind, to.fingerprint)
-	var doc roll.Document
-	if stored, ok := a.bucket.objects[spec.DeployKey]; ok {
-		_ = state.Decode(stored.body, &doc) // The refresh function would fail on the same error.
-	}
+	doc := a.deployDocument()
 	pool := spec.PoolTarget{Role: spec.EtcdRole, Group: a.pool.stem, Size: a.Size, Fingerprint: to.fingerprint, EtcdVersions: map[string]string{}}
 	if a.Volumes {
 		pool.Size = max(a.pool.size(), 1)
@@ -46,6 +43,13 @@ func (a *account) deploy(kind roll.Kind, to template) {
 	a.put(spec.DeployKey, body, 0)
 	a.stack.active = true
 	a.wakeAll()
+}
+
+func (a *account) deployDocument() (doc roll.Document) {
+	if stored, ok := a.bucket.objects[spec.DeployKey]; ok {
+		_ = state.Decode(stored.body, &doc) // The refresh function would fail on the same error.
+	}
+	return doc
 }
 
 // wakeRefresh gathers the events of a few seconds into one invocation.

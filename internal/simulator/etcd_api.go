@@ -71,6 +71,7 @@ func (e etcdAPI) Hash(ctx context.Context, address string, revision int64) (memb
 }
 
 func (e etcdAPI) AddLearner(ctx context.Context, via, peerURL string) error {
+	e.checkUnpaused("a learner is added")
 	return e.propose(ctx, via, func(c *cluster, _ time.Duration) error { return e.w.addLearner(c, peerURL) })
 }
 
@@ -100,6 +101,7 @@ func (e etcdAPI) MoveLeader(ctx context.Context, leader string, to uint64) error
 }
 
 func (e etcdAPI) Compact(ctx context.Context, via string, _ int64) error {
+	e.checkUnpaused("the history is compacted")
 	return e.propose(ctx, via, func(c *cluster, _ time.Duration) error {
 		for _, m := range where(e.w.machines, c.votes) {
 			m.replica.inUse = 1 << 20

@@ -96,6 +96,9 @@ var faultKinds = []struct {
 		}
 	}},
 	{"restore of a backup", 1, func(w *world, _ Fault, _ *machine) { w.orderRestore() }},
+	{"pause", 4, (*world).pause},
+	{"replacement on order", 3, (*world).orderReplacement},
+	{"roll on order", 1, (*world).orderRoll},
 }
 
 // faultDeck has each kind as often as its weight.

@@ -21,6 +21,8 @@ type invocation struct {
 	w *world
 	// lookedAt is when it last read the state, which begins a look.
 	lookedAt time.Duration
+	// sawPause is whether that state was paused, and in no rebuild.
+	sawPause bool
 	// naps counts its sleeps since it last wrote anything.
 	naps int
 }

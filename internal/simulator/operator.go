@@ -10,6 +10,10 @@ import (
 
 // operate is an operator who does what the status says, and only when Quorate says that it will not go on by itself.
 func (w *world) operate() {
+	if w.paused() {
+		w.orderAll(status.Resume)
+		return
+	}
 	if first(w.machines, w.serves) != nil && w.state().ID != 0 {
 		return
 	}

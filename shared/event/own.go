@@ -44,7 +44,9 @@ const (
 	CertificatesRenewed Type = "Certificates Renewed"
 	SpaceRecovered      Type = "Space Recovered"
 	BackupRequested     Type = "Backup Requested"
-	// OrderAccepted follows an operator's restore or fence.
+	// PauseLifted is the end of a pause that no operator resumed.
+	PauseLifted Type = "Pause Lifted"
+	// OrderAccepted follows an operator's order. The refresh function publishes it too.
 	OrderAccepted Type = "Order Accepted"
 )
 
@@ -91,4 +93,7 @@ type Detail struct {
 	InstanceID string `json:"instanceId,omitempty"`
 	// Message is for people. Its wording is not a contract.
 	Message string `json:"message"`
+	// Reason says why, where Message does not, and By who an operator said they were.
+	Reason string `json:"reason,omitempty"`
+	By     string `json:"by,omitempty"`
 }

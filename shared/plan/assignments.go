@@ -17,6 +17,7 @@ func (p *planner) assign(n *node, a state.Assignment) {
 	if p.exists(n.Volume) {
 		p.placeOnVolume(n, &a)
 	}
+	n.FormerExpiry = n.installed()
 	n.Assignment, n.Accepted = a, false
 }
 

@@ -67,7 +67,7 @@ func (p *planner) dismiss() {
 			p.stop(n)
 		}
 		useless := n.Phase == state.Out || n.Condemned != "" || n.Fenced
-		if useless && n.instance.Lifecycle == fleet.InService && n.instance.Healthy && !p.leaving(n) && !n.machine.State.Ended() {
+		if useless && !p.holdsBack(nil) && n.instance.Lifecycle == fleet.InService && n.instance.Healthy && !p.leaving(n) && !n.machine.State.Ended() {
 			p.do(MarkUnhealthy{Instance: n.id})
 		}
 	}

@@ -56,13 +56,13 @@ func (p *planner) awaitsDrain(n *node) bool { return p.hasPods(n) && p.Drains[n.
 
 // depart takes the departing voters out of DNS, and retires one that no client is being sent to any more.
 func (p *planner) depart() {
-	departing := p.departing()
+	departing := p.unheld(p.departing()...)
 	fragmented, yielding := p.fragmented(), p.yielding()
 	for _, n := range p.all((*node).voter) {
 		held := p.disrupting(n) && n.Draining
-		n.Draining = held || slices.Contains(departing, n) || (n == fragmented || n == yielding) && p.ownVoters() > 1
+		n.Draining = held || slices.Contains(departing, n) || slices.Contains(p.unheld(fragmented, yielding), n) && p.ownVoters() > 1
 		switch {
-		case !n.serving() || !p.leaving(n) || n.Draining:
+		case !n.serving() || !p.leaving(n) || n.Draining || p.paused():
 		case p.awaitsDrain(n):
 			p.wait(Draining, n, "%s stays until its node has been drained", n.id)
 		case p.keepsPlace(n):
@@ -80,7 +80,7 @@ func (p *planner) depart() {
 			p.begin(state.Retire, n)
 		}
 	}
-	if yielding != nil && !p.disrupting(yielding) && p.mayYield(yielding) {
+	if yielding != nil && !p.disrupting(yielding) && !p.holdsBack(yielding) && p.mayYield(yielding) {
 		p.begin(state.HandOver, yielding)
 	}
 	p.sealLast()
@@ -132,7 +132,7 @@ func (p *planner) resume(n *node) {
 func (p *planner) sealLast() {
 	last := p.first((*node).serving)
 	switch {
-	case len(p.members) != 1 || last == nil || p.next.Disruption.Kind != "":
+	case len(p.members) != 1 || last == nil || p.next.Disruption.Kind != "" || p.paused():
 	case p.Fleet.Desired == 0 && p.leaving(last) && !p.awaitsDrain(last):
 		p.next.Rebuild = state.Rebuild{Cause: state.ScaledToZero, Began: p.Now}
 	case p.Fleet.Desired == 1 && p.displacer(last) != nil:

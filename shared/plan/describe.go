@@ -21,15 +21,17 @@ func Describe(o Observation) status.Cluster {
 		Version:    cmp.Or(p.version(), p.next.Rebuild.Source.EtcdVersion),
 		Problems:   slices.Clone(o.Failures),
 		Instances:  []status.Instance{},
+		Outlook:    p.outlook(),
 		Guests:     p.describeGuests(),
 	}
 	if o.Fleet != nil {
 		c.Size = o.Fleet.Desired
+		p.describeMargins(&c)
 		c.Problems = slices.Concat(c.Problems, p.clusterProblems(), p.instanceProblems(), p.guestProblems(), p.recordProblems())
 	}
 	c.Healthy = o.Fleet != nil && len(c.Problems) == 0
 	for _, w := range p.plan.Waits {
-		c.Waiting = append(c.Waiting, status.Wait{Reason: string(w.Reason), Instance: w.Instance, Message: w.Message})
+		c.Waiting = append(c.Waiting, status.Wait{Reason: string(w.Reason), Instance: w.Instance, Message: w.Message, NeedsOperator: w.Reason.needsOperator() && !w.Brief})
 	}
 	for _, n := range p.all(func(n *node) bool { return n.instance.ID != "" || n.voter() || n.isListed() }) {
 		c.Instances = append(c.Instances, p.describeInstance(n))
@@ -56,6 +58,7 @@ func (p *planner) describeInstance(n *node) status.Instance {
 		Lifecycle: string(n.instance.Lifecycle), State: string(n.machine.State), Fingerprint: n.machine.Fingerprint,
 		Role: status.NoRole, MemberID: hexID(n.MemberID), Volume: n.Volume, Serving: n.serving(),
 		Version: n.status.Version, Revision: n.status.Revision, SizeBytes: n.status.SizeBytes,
+		InUseBytes: n.status.InUseBytes, Lag: p.lag(n),
 	}
 	switch {
 	case p.leads(n):

@@ -16,6 +16,9 @@ func (p *planner) begin(kind state.DisruptionKind, n *node) { p.record(kind, n.i
 
 // record is begin for a subject that need not be a node.
 func (p *planner) record(kind state.DisruptionKind, subject string, n *node) {
+	if p.holdsBack(n) {
+		return
+	}
 	if d := p.next.Disruption; d.Kind != "" {
 		p.watch(d.Began, Queued, n, "one disruption at a time: %s %s waits for %s %s", kind, subject, d.Kind, d.Instance)
 		return
@@ -50,6 +53,8 @@ func (p *planner) continueDisruption() {
 	switch {
 	case n == nil || !n.isListed():
 		done = true
+	case p.holdsBack(n) && d.Deadline.IsZero():
+		// Nothing has been done for it yet.
 	case d.Kind == state.Promote:
 		done = n.voter()
 		pursued = !done && p.promote(n)

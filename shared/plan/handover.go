@@ -91,7 +91,7 @@ func (p *planner) succeed(n *node) {
 	case n.gone():
 		p.wait(NoInstance, n, "the member of slot %d waits on %s for an instance", n.Slot, n.Volume)
 	case !n.releasing():
-		if (heir != nil || p.mustYield(n)) && !p.quorate() && p.idle(n) {
+		if (heir != nil || p.mustYield(n)) && !p.quorate() && p.idle(n) && !p.holdsBack(n) {
 			p.assign(n, state.Assignment{Action: state.Release})
 		}
 	case !n.LetGo && (heir == nil && !p.mustYield(n) || n.status.Serving() && p.voterCount() >= 3 && !p.quorumWithout(n)):

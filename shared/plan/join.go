@@ -25,6 +25,8 @@ func (p *planner) join() {
 	case n == nil || p.disrupting(n):
 	case n.gone() || p.leaving(n):
 		p.enter(n, state.Out)
+	case p.paused():
+		n.Delayed = true
 	case !n.isListed():
 		p.addLearner(n)
 	default:
@@ -37,7 +39,7 @@ func (p *planner) chooseJoiner() *node {
 		p.wait(CannotMoveIn, nil, "%s", obstacle)
 		return nil
 	}
-	if p.joinBlocker() != nil {
+	if p.joinBlocker() != nil || p.paused() {
 		return nil
 	}
 	for _, n := range p.all(func(n *node) bool { return p.equipped(n) && p.wanted(n) && !p.slotTaken(n) }) {

@@ -41,6 +41,8 @@ type Observation struct {
 	Siblings map[string]state.Cluster
 	// Drains lacks those that were not read, or have not begun.
 	Drains map[string]state.Drain
+	// TearingDown is whether the stack is known to be on its way to deletion.
+	TearingDown bool
 
 	// Failures says what could not be read, and why.
 	Failures []string
@@ -67,6 +69,7 @@ type Needs struct {
 	Reports  bool
 	Backups  bool
 	Siblings bool
+	Teardown bool
 	// Drains names the instances whose drains matter.
 	Drains []string
 	// HashesAt is the revision at which to compare the members' hashes, or zero.
@@ -81,7 +84,7 @@ func (o Observation) Needs() Needs {
 	p := newPlanner(o)
 	p.trackInstances()
 	p.trackMembers()
-	needs := Needs{Reports: !p.quorate(), Backups: !p.quorate()}
+	needs := Needs{Reports: !p.quorate(), Backups: !p.quorate(), Teardown: p.paused() && p.Fleet.Desired == 0}
 	for _, n := range p.all(func(n *node) bool { return !n.finished() }) {
 		atRest := n.serving() && n.Accepted && !p.leaving(n) && !n.Draining && !p.renewalDue(n)
 		needs.Reports = needs.Reports || !atRest

@@ -96,6 +96,9 @@ func (p *planner) recoveryObstacle() (Reason, string) {
 	if p.Cluster.Recovery == spec.RecoverManually {
 		return ManualRecovery, "recovery is manual; run quorate restore"
 	}
+	if p.paused() {
+		return Paused, "no recovery begins during a pause; run quorate resume, or quorate restore"
+	}
 	survivors := p.all(p.survives)
 	for _, n := range survivors {
 		// The survivor's own word rules out that only the function is cut off.

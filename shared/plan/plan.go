@@ -66,6 +66,7 @@ func decide(o Observation) *planner {
 		p.wait(Unknown, nil, "%s", strings.Join(o.Failures, "; "))
 		return p
 	}
+	p.notePause()
 	p.trackInstances()
 	p.trackGenesis()
 	p.trackMembers()
@@ -150,6 +151,7 @@ func (p *planner) change(step Step) {
 func (p *planner) announce(kind event.Type, n *node, format string, args ...any) {
 	p.plan.Events = append(p.plan.Events, event.Event{Type: kind, Detail: event.Detail{
 		Deployment: p.Deployment.Name, Cluster: p.Cluster.Name, InstanceID: n.name(), Message: fmt.Sprintf(format, args...),
+		Reason: p.because(kind, n),
 	}})
 }
 

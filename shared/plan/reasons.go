@@ -1,6 +1,9 @@
 package plan
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Reason names why a plan waits or refuses. The names appear in the CLI's JSON.
 type Reason string
@@ -43,7 +46,15 @@ const (
 	Unrenewed      Reason = "certificates-not-renewed"
 	CannotMoveIn   Reason = "cannot-move-in"
 	OverQuota      Reason = "over-quota"
+	Paused         Reason = "paused"
 )
+
+// needsOperator is whether the reason is one to refuse.
+func (r Reason) needsOperator() bool {
+	return slices.Contains([]Reason{
+		WasEstablished, StrangeData, ManualRecovery, NotFenced, NoSurvivor, BadVolume, SaveFailed, NameTaken, Unrenewed, OverQuota, Paused, CannotMoveIn,
+	}, r)
+}
 
 // The planner's own timings. Those that users may set are in spec.Cluster.
 const (

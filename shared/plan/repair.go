@@ -32,7 +32,7 @@ func (p *planner) judgeSilence() {
 		case n.serving() || excused || n.Inherited || n.releasing():
 		case n.Silent.IsZero():
 			p.wait(Unknown, n, "the function cannot reach %s, but its peers have not lost it", n.id)
-		case p.expendable(n) || !p.condemnSilent(n):
+		case p.expendable(n) || p.paused() || !p.condemnSilent(n):
 			p.watch(n.Silent, VoterDown, n, "%s serves nothing%s", n.id, n.obstacle())
 		}
 	}
@@ -92,7 +92,7 @@ func (p *planner) evict() {
 // away, so it is safe whenever it lands and need not wait its turn.
 func (p *planner) removeDead() {
 	dead := p.first(func(n *node) bool {
-		return n.isListed() && (n.voter() && n.gone() && n.Volume == "" || n.Phase == state.Out)
+		return n.isListed() && (n.voter() && n.gone() && n.Volume == "" && !p.paused() || n.Phase == state.Out)
 	})
 	if dead != nil {
 		p.change(p.removal(dead))

@@ -120,7 +120,7 @@ func (p *planner) continueRetirement() {
 	d := p.next.Disruption
 	g := p.guestCalled(d.Instance)
 	switch {
-	case g != nil && g.Retiring && p.mayRetire(g):
+	case g != nil && g.Retiring && (!p.paused() || !d.Deadline.IsZero()) && p.mayRetire(g):
 		if g.id == p.leader && g.serving() {
 			to := p.successor(nil)
 			p.attempt(MoveLeader{From: g.label(), Instance: to.id, Via: g.Endpoint, Member: to.MemberID}, callTime)

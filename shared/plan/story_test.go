@@ -59,7 +59,7 @@ func (s *story) run(d *datadriven.TestData) {
 	case "retire":
 		s.order(plan.OrderRetire(s.observation(true), arguments(d, "old-"), d.HasArg("take-over")))
 	default:
-		d.Fatalf(s.t, "unknown command %q", d.Cmd)
+		require.True(s.t, s.operate(d), "%s: unknown command %q", d.Pos, d.Cmd)
 	}
 }
 

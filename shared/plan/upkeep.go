@@ -65,6 +65,9 @@ func (p *planner) upkeep() {
 	if !p.noSpace() {
 		p.next.Compaction = state.Compaction{}
 	}
+	if p.paused() {
+		return
+	}
 	if n := p.fragmented(); n != nil {
 		if !p.disrupting(n) && (!n.Draining || p.drained(n)) {
 			p.begin(state.Defragment, n)

@@ -45,6 +45,7 @@ type world struct {
 	failing   map[string]bool
 
 	leader, lastMemberID uint64
+	tearingDown          bool
 }
 
 type instance struct {
@@ -119,6 +120,7 @@ func (w *world) observation(allReports bool) plan.Observation {
 		o.Backups = new(w.backups)
 	}
 	w.pool.read(&o, needs)
+	o.TearingDown = needs.Teardown && w.tearingDown
 	if needs.HashesAt > 0 {
 		o.Hashes = map[string]member.Hash{}
 		for id := range o.Probes {

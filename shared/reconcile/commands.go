@@ -27,9 +27,22 @@ func (r *Reconciler) Status(ctx context.Context) (status.Cluster, error) {
 	return plan.Describe(o), nil
 }
 
-// Obey checks an operator's restore or fence and records it, for a later run to carry out.
+// Backups is apart from Status, since a bucket that cannot be listed says nothing of the cluster's health.
+func (r *Reconciler) Backups(ctx context.Context) *status.Backups {
+	ctx, cancel := r.withTimeout(ctx, callTimeout)
+	defer cancel()
+	survey, err := r.catalog().Survey(ctx)
+	if err != nil {
+		return &status.Backups{Error: err.Error()}
+	}
+	return &status.Backups{LastGood: survey.Latest}
+}
+
+// Obey checks an operator's order and records it, for a later run to carry out.
 func (r *Reconciler) Obey(ctx context.Context, command status.Command) error {
 	switch command.Verb {
+	case status.Suspend, status.Resume:
+		return r.pause(ctx, command)
 	case status.Fence:
 		return r.order(ctx, command, "fence "+strings.Join(slices.Concat(command.Instances, command.Guests), ", "), func(o plan.Observation) (state.Cluster, error) {
 			return plan.OrderFence(o, command.Instances, command.Guests)
@@ -53,26 +66,6 @@ func (r *Reconciler) Obey(ctx context.Context, command status.Command) error {
 		return r.order(ctx, command, what, func(o plan.Observation) (state.Cluster, error) { return plan.OrderRestore(o, chosen) })
 	}
 	return fmt.Errorf("unknown command %q; is the CLI newer than the deployment?", command.Verb)
-}
-
-// order needs no lease. Its write makes the holder's next one fail, and the holder then observes it.
-func (r *Reconciler) order(ctx context.Context, command status.Command, what string, decide func(plan.Observation) (state.Cluster, error)) error {
-	for began := r.Runtime.Now(); ; {
-		doc, err := r.load(ctx)
-		if err != nil {
-			return err
-		}
-		next, err := decide(r.observe(ctx, doc.Cluster, scope{reports: true}))
-		if err != nil || command.DryRun {
-			return err
-		}
-		if _, err = r.store(ctx, doc, next); err == nil {
-			r.publish(ctx, []event.Event{r.event(event.OrderAccepted, "", "an operator ordered: "+what)})
-		}
-		if !errors.Is(err, state.ErrConflict) || r.Runtime.Now().Sub(began) > patience {
-			return err
-		}
-	}
 }
 
 // Knows is whether the state has a record of the instance.

@@ -12,6 +12,7 @@ import (
 	"github.com/quorate/quorate/shared/member"
 	"github.com/quorate/quorate/shared/plan"
 	"github.com/quorate/quorate/shared/records"
+	"github.com/quorate/quorate/shared/roll"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/state"
 )
@@ -63,6 +64,12 @@ func (r *Reconciler) observe(ctx context.Context, stored state.Cluster, s scope)
 	}
 	if needs.Siblings {
 		tasks = append(tasks, v.siblingReads(ctx)...)
+	}
+	if needs.Teardown {
+		tasks = append(tasks, func() {
+			var deploy roll.Document
+			v.readDocument(ctx, spec.DeployKey, &deploy, func() { v.o.TearingDown = deploy.TearingDown() })
+		})
 	}
 	for _, id := range needs.Drains {
 		tasks = append(tasks, func() {

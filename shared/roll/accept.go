@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/quorate/quorate/shared/spec"
+	"github.com/quorate/quorate/shared/state"
 )
 
 // Accept makes a request the current deploy, unless it has been accepted before.
@@ -16,6 +17,9 @@ func (d *Document) Accept(kind Kind, request Request, target spec.Target, now ti
 	}
 	d.Requests = remember(d.Requests, request.ID)
 	d.Deploy = Deploy{Kind: kind, Request: request, Target: target, Began: now}
+	if kind == Teardown {
+		d.Pause = state.Pause{}
+	}
 	if kind == Rollback {
 		d.Deploy.Verdict.At = now
 		d.Deploy.Request.ResponseURL = ""
@@ -57,7 +61,7 @@ func (d *Document) authorise(pool spec.PoolTarget, now time.Time) Roll {
 		next.Retry = failed
 		d.Failed = slices.DeleteFunc(d.Failed, func(f string) bool { return f == next.failedAs() })
 	case failed:
-		next.Ended, next.Failure = now, "an earlier roll to this fingerprint was stopped, and only a deploy tries it again"
+		next.Ended, next.Failure = now, "an earlier roll to this fingerprint was stopped, and only a deploy or quorate roll tries it again"
 	}
 	return next
 }

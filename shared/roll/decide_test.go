@@ -42,7 +42,11 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //
 //	status
 //
-// describes the pools as they were last seen.
+// describes the pools as they were last seen, and plan gives their next steps. An operator's orders are
+//
+//	pause
+//	resume
+//	roll [pool=NAME] [all] [now]
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &story{now: epoch, pools: map[string]spec.PoolTarget{}, scenes: map[spec.GroupStem]*scene{}}
@@ -55,6 +59,8 @@ func TestStories(t *testing.T) {
 				lines = s.observe(t, d)
 			case "status":
 				lines = s.status()
+			case "pause", "resume", "roll", "plan":
+				lines = s.operate(t, d)
 			default:
 				d.Fatalf(t, "unknown command %q", d.Cmd)
 			}

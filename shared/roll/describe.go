@@ -3,6 +3,7 @@ package roll
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/quorate/quorate/shared/status"
 )
@@ -10,18 +11,20 @@ import (
 // Describe tells an operator how the pools are, in the order of their rolls, and what each roll waits for.
 func Describe(o Observation) (pools []status.Pool) {
 	p := takeStock(o)
+	ahead := lookAhead(o)
 	for _, pool := range p.pools {
 		described := status.Pool{
 			Name: pool.Name, Role: string(pool.Role), Group: string(pool.Group), Zones: pool.Zones, Drained: pool.Drained,
 			Clusters: slices.Sorted(maps.Keys(pool.EtcdVersions)), Problems: pool.problems(),
 			Desired: pool.seen.Group.Desired, Ready: pool.count(pool.ready), Outdated: len(pool.outdated),
 			Fingerprint: pool.Fingerprint, MadeFrom: pool.MadeFrom, Roll: pool.state(),
+			Refresh: pool.describeRefresh(), Outlook: ahead.outlook(pool),
 		}
 		described.Healthy = len(described.Problems) == 0
 		if described.Roll == status.Stopped {
 			described.Failure = pool.Failure
 		} else if wait := p.obstacle(pool); wait.exists() && pool.Open() {
-			described.Waiting = []status.Wait{{Reason: string(wait.Reason), Message: wait.Message}}
+			described.Waiting = []status.Wait{{Reason: string(wait.Reason), Message: wait.Message, NeedsOperator: wait.Reason == Paused}}
 		}
 		pools = append(pools, described)
 	}
@@ -53,11 +56,26 @@ func (p *pool) state() status.RollState {
 		return status.Current
 	case p.Failure != "":
 		return status.Stopped
-	case p.Policy.Off:
+	case p.off():
 		return status.Off
 	case p.Ended.IsZero():
 		return status.Waiting
 	default:
 		return status.Outdated
 	}
+}
+
+func (p *pool) describeRefresh() *status.Refresh {
+	active := p.active()
+	if active.ID == "" {
+		return nil
+	}
+	r := &status.Refresh{
+		ID: active.ID, Group: p.Group.Slot(active.Slot), Status: string(active.Status), Reason: active.Reason,
+		Percent: active.Percent, Since: active.Began, Own: active.ID == p.Attempt.ID,
+	}
+	if r.Own {
+		r.Progressed = slices.MaxFunc([]time.Time{p.Progressed, p.Attempt.Requested}, time.Time.Compare)
+	}
+	return r
 }

@@ -26,10 +26,12 @@ type Document struct {
 	Serial int64  `json:"serial"`
 	Deploy Deploy `json:"deploy,omitzero"`
 	Rolls  []Roll `json:"rolls,omitempty"`
+	// Pause holds every roll, as a closed window does.
+	Pause state.Pause `json:"pause,omitzero"`
 
 	// Requests holds the ids of the latest requests, since Lambda may deliver one again after its successor.
 	Requests []string `json:"requests,omitempty"`
-	// Failed holds the fingerprints whose roll was stopped. Only a deploy that asks for one takes it off.
+	// Failed holds the fingerprints whose roll was stopped. Only a deploy or an operator that asks for one takes it off.
 	Failed []string `json:"failed,omitempty"`
 	// Watcher names the one invocation that may stay to look again.
 	Watcher string `json:"watcher,omitempty"`
@@ -85,7 +87,7 @@ func (d Deploy) Undecided() bool { return d.unanswered() && d.Verdict.At.IsZero(
 
 func (d Deploy) unanswered() bool { return d.Request.ResponseURL != "" }
 
-// Roll is a deploy's leave to bring one pool to a fingerprint.
+// Roll is a deploy's or an operator's leave to bring one pool to a fingerprint.
 type Roll struct {
 	spec.PoolTarget
 	Authorised time.Time `json:"authorised"`
@@ -93,6 +95,7 @@ type Roll struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	Failure string    `json:"failure,omitempty"`
 
+	Order   Order   `json:"order,omitzero"`
 	Attempt Attempt `json:"attempt,omitzero"`
 	// Refreshes counts the instance refreshes that were started for this roll, and Held those that were cut short to wait.
 	Refreshes int `json:"refreshes,omitempty"`

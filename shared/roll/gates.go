@@ -17,15 +17,18 @@ func (p *planner) before(later *pool) []*pool {
 // behind is whether the pools after this one must wait for its instances to be replaced. That goes by the
 // instances and not by the roll, so an operator who finishes a stopped roll by hand lets the others follow.
 func (p *pool) behind() bool {
-	return p.Attempt.exists() || len(p.departing) > 0 || len(p.outdated) > 0 && !p.Policy.Off
+	return p.Attempt.exists() || len(p.departing) > 0 || len(p.outdated) > 0 && !p.off()
 }
 
-// leave says why the pool's own policy allows no refresh now.
+// leave says why the pool's own policy, or a pause, allows no refresh now.
 func (p *planner) leave(pool *pool) Wait {
-	if pool.Policy.Off {
+	if pool.off() {
 		return waitf(SwitchedOff, "the refresh of %s is switched off", pool.Group)
 	}
-	if opens := pool.window.Opens(p.now); opens.After(p.now) {
+	if pause := p.Document.Pause; pause.Exists() {
+		return waitf(Paused, "%s is not rolled during the pause (%s); quorate resume ends that", pool.Group, pause.Reason)
+	}
+	if opens := pool.window.Opens(p.now); opens.After(p.now) && !pool.Order.Now {
 		return waitf(WindowClosed, "the maintenance window of %s opens at %s", pool.Group, opens.UTC().Format(time.RFC3339))
 	}
 	return Wait{}

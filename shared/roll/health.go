@@ -76,7 +76,7 @@ func (p *pool) ready(i fleet.Instance) bool {
 
 // renewed is whether the instance is known to be as the roll asks.
 func (p *pool) renewed(i fleet.Instance) bool {
-	return p.seen.Machines[i.ID].Fingerprint == p.Fingerprint && !p.astray(i)
+	return !p.old(i) && !p.astray(i)
 }
 
 // replaced counts the instances that serve with the roll's fingerprint.

@@ -45,6 +45,9 @@ type Refresh struct {
 	Slot   int
 	Status RefreshStatus
 	Reason string
+	// Percent is how much of it is done.
+	Percent int
+	Began   time.Time
 	// Foreign means that its preferences are not those that Quorate sets.
 	Foreign bool
 }

@@ -84,6 +84,7 @@ const (
 	Departing       Reason = "departing"
 	NotItsTurn      Reason = "not-its-turn"
 	SwitchedOff     Reason = "switched-off"
+	Paused          Reason = "paused"
 	WindowClosed    Reason = "window-closed"
 	Checkpoint      Reason = "checkpoint"
 	Unproven        Reason = "unproven"

@@ -19,7 +19,7 @@ type pool struct {
 	rank rank
 	seen Pool
 	// staying counts the instances that are not on their way out. Of those and the warm
-	// pool's, outdated have another fingerprint or are astray, and EC2 does not list unlisted yet.
+	// pool's, outdated are old or astray, and EC2 does not list unlisted yet.
 	staying  int
 	outdated []fleet.Instance
 	unlisted []string
@@ -62,7 +62,7 @@ func (p *pool) classify(instance fleet.Instance) {
 		p.surplus = append(p.surplus, instance)
 	case lifecycle.Leaving():
 		undrained := lifecycle == fleet.Terminating || lifecycle == fleet.TerminatingWait
-		if p.Drained && undrained && listed && machine.Fingerprint != p.Fingerprint {
+		if p.Drained && undrained && listed && p.old(instance) {
 			p.departing = append(p.departing, instance)
 		}
 	case lifecycle == standby && !p.HostsEtcd():
@@ -74,9 +74,9 @@ func (p *pool) classify(instance fleet.Instance) {
 }
 
 func (p *pool) compare(instance fleet.Instance) {
-	if machine, listed := p.seen.Machines[instance.ID]; !listed {
+	if _, listed := p.seen.Machines[instance.ID]; !listed {
 		p.unlisted = append(p.unlisted, instance.ID)
-	} else if machine.Fingerprint != p.Fingerprint || p.astray(instance) {
+	} else if p.old(instance) || p.astray(instance) {
 		p.outdated = append(p.outdated, instance)
 	}
 }
@@ -124,7 +124,7 @@ func (p *pool) current() bool {
 
 // spent is whether the roll is known to have nothing left that it may replace.
 func (p *pool) spent() bool {
-	if p.Policy.Off {
+	if p.off() {
 		return p.seen.Err == nil && !p.moving()
 	}
 	return p.current() && len(p.departing) == 0

@@ -113,7 +113,7 @@ func (p *planner) supervise(pool *pool) {
 }
 
 func (p *planner) finish(pool *pool) {
-	pool.Ended = p.now
+	pool.Ended, pool.Order = p.now, Order{}
 	if pool.Refreshes > 0 && pool.current() {
 		p.announce(event.RollFinished, "every instance of %s has fingerprint %s", pool.Group, pool.Fingerprint)
 	}
@@ -127,7 +127,8 @@ func (p *planner) stop(pool *pool, cause string) {
 	began := pool.Refreshes > 0 || pool.Attempt.wanted()
 	pool.Ended, pool.Failure = p.now, cause
 	pool.Attempt.disown()
-	if began || pool.Retry {
+	// A roll of instances that have the fingerprint already says nothing against it, and a rollback may need it.
+	if began && len(pool.Order.Instances) == 0 || pool.Retry {
 		p.Document.Failed = remember(p.Document.Failed, pool.failedAs())
 	}
 	if began || len(pool.outdated) > 0 {

@@ -47,8 +47,8 @@ func (p *planner) start(pool *pool) {
 }
 
 func (p *pool) preferences() *Preferences {
-	// An instance in the wrong zone may well match the launch template.
-	preferences := &Preferences{Warmup: p.Policy.Warmup, Everything: p.Attempt.Move}
+	// An instance in the wrong zone may well match the launch template, and so may one that an operator wants replaced.
+	preferences := &Preferences{Warmup: p.Policy.Warmup, Everything: p.Attempt.Move || slices.ContainsFunc(p.outdated, p.listedInOrder)}
 	if rests := p.checkpoints(); len(rests) > 0 && !p.Group.Slotted() {
 		// A refresh ends at its last checkpoint.
 		preferences.Checkpoints, preferences.CheckpointDelay = slices.Concat(rests, []int{100}), p.Policy.CheckpointDelay

@@ -91,6 +91,12 @@ func StateKey(cluster string) string { return "state/clusters/" + cluster + ".js
 // DeployKey is the object that holds the latest deploy and its rolls.
 const DeployKey = "state/deploy.json"
 
+// HistoryPrefix holds what Quorate did, and what operators ordered. Its objects expire after HistoryDays.
+const (
+	HistoryPrefix = "history/"
+	HistoryDays   = 90
+)
+
 // DrainKey is the object that says how far an instance's drain has come.
 func DrainKey(instanceID string) string { return "drains/" + instanceID + ".json" }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"time"
@@ -26,6 +27,7 @@ type Cluster struct {
 	Guests map[uint64]Guest `json:"guests,omitempty"`
 	Move   Move             `json:"move,omitzero"`
 
+	Pause      Pause      `json:"pause,omitzero"`
 	Disruption Disruption `json:"disruption,omitzero"`
 	Rebuild    Rebuild    `json:"rebuild,omitzero"`
 	Genesis    Genesis    `json:"genesis,omitzero"`
@@ -73,6 +75,21 @@ type Lease struct {
 	Expires time.Time `json:"expires"`
 }
 
+// Pause is an operator's order to begin no change. Its zero value stands for none.
+type Pause struct {
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
+	By     string    `json:"by,omitempty"`
+}
+
+// Exists is whether there is a pause.
+func (p Pause) Exists() bool { return !p.Since.IsZero() }
+
+// Renewed returns the pause after a further order to pause. It keeps its start, so that no order hides how long it has lasted.
+func (p Pause) Renewed(now time.Time, reason, by string) Pause {
+	return Pause{Since: cmp.Or(p.Since, now), Reason: reason, By: by}
+}
+
 // Phase is an instance's standing in the cluster.
 type Phase string
 
@@ -100,6 +117,8 @@ type Node struct {
 	Assignment Assignment `json:"assignment,omitzero"`
 	// Accepted is whether the agent has taken the assignment.
 	Accepted bool `json:"accepted,omitempty"`
+	// FormerExpiry is the end of the certificates that the agent had taken before this assignment.
+	FormerExpiry time.Time `json:"formerExpiry,omitzero"`
 
 	// Delayed means that the join is held up through no fault of the instance. Its time starts anew afterwards.
 	Delayed bool `json:"delayed,omitempty"`

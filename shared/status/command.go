@@ -1,5 +1,12 @@
 package status
 
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
 // Request is the payload of a direct invocation. No EventBridge event has this shape.
 type Request struct {
 	Command *Command `json:"quorateCommand"`
@@ -8,7 +15,7 @@ type Request struct {
 // Verb names a command.
 type Verb string
 
-// The commands. Each is answered with a Report.
+// The commands. Each is answered with a Report, which is empty for Suspend and Resume.
 const (
 	// Look changes nothing. Both functions take it.
 	Look Verb = "status"
@@ -48,4 +55,17 @@ type Command struct {
 	// All has a Roll replace every instance although some are outdated, and Now has it heed no maintenance window.
 	All bool `json:"all,omitempty"`
 	Now bool `json:"now,omitempty"`
+}
+
+// maxNote keeps an operator's words from swelling the documents that every pass reads.
+const maxNote = 300
+
+// Validate refuses words that could not be stored, or shown as one line.
+func (c Command) Validate() error {
+	for _, note := range []string{c.Reason, c.By} {
+		if utf8.RuneCountInString(note) > maxNote || strings.ContainsFunc(note, unicode.IsControl) {
+			return fmt.Errorf("%.40q must be one line of at most %d characters", note, maxNote)
+		}
+	}
+	return nil
 }

@@ -44,9 +44,13 @@ type Cluster struct {
 	// SpareZone is whether the quorum would outlast the loss of any one zone.
 	SpareZone bool `json:"spareZone"`
 	// QuotaBytes is the size at which a member refuses writes.
-	QuotaBytes int64      `json:"quotaBytes"`
-	Hooks      []Hook     `json:"hooks,omitempty"`
-	Retained   []Retained `json:"retained,omitempty"`
+	QuotaBytes int64 `json:"quotaBytes"`
+	// NoSpace is whether etcd's NOSPACE alarm is raised.
+	NoSpace bool `json:"noSpace,omitempty"`
+	// RebuildCause says why the cluster is Rebuilding: scaled-to-zero, lost-quorum, ordered or moved.
+	RebuildCause string     `json:"rebuildCause,omitempty"`
+	Hooks        []Hook     `json:"hooks,omitempty"`
+	Retained     []Retained `json:"retained,omitempty"`
 	// CertificatesExpire is the soonest end of a certificate that a voter has installed.
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
 	// Backups is nil in the answer to a Brief command.
@@ -116,6 +120,8 @@ type Instance struct {
 	Version   string `json:"version,omitempty"`
 	Revision  int64  `json:"revision,omitempty"`
 	SizeBytes int64  `json:"sizeBytes,omitempty"`
+	// InUseBytes is what a defragmentation would leave of SizeBytes.
+	InUseBytes int64 `json:"inUseBytes,omitempty"`
 	// Lag is how many raft entries the member has yet to apply of those that another has. It is nil if the member did not answer.
 	Lag *uint64 `json:"lag,omitempty"`
 	// Volume is the EBS volume that the instance holds for this cluster.

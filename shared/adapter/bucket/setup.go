@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/quorate/quorate/shared/adapter/awsconfig"
+	"github.com/quorate/quorate/shared/spec"
 )
 
 // How long what was overwritten or deleted can be brought back. Pruned backups
@@ -92,7 +93,7 @@ func (b *Bucket) configure(ctx context.Context, partition string) error {
 	return err
 }
 
-// lifecycleRules never expire a current version: only the backup function knows which backups are good.
+// lifecycleRules expire no current version but the history's: only the backup function knows which backups are good.
 func lifecycleRules() []types.LifecycleRule {
 	return []types.LifecycleRule{{
 		ID:                             new("quorate-leftovers"),
@@ -106,5 +107,10 @@ func lifecycleRules() []types.LifecycleRule {
 		Status:                      types.ExpirationStatusEnabled,
 		Filter:                      &types.LifecycleRuleFilter{Prefix: new("backups/")},
 		NoncurrentVersionExpiration: &types.NoncurrentVersionExpiration{NoncurrentDays: aws.Int32(noncurrentBackupDays)},
+	}, {
+		ID:         new("quorate-history"),
+		Status:     types.ExpirationStatusEnabled,
+		Filter:     &types.LifecycleRuleFilter{Prefix: new(spec.HistoryPrefix)},
+		Expiration: &types.LifecycleExpiration{Days: aws.Int32(spec.HistoryDays)},
 	}}
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
@@ -55,7 +56,9 @@ func TestEnsureConfiguresABucketThatExists(t *testing.T) {
 	require.Contains(t, puts["publicAccessBlock="], "<RestrictPublicBuckets>true<")
 	require.Contains(t, puts["policy="], `["arn:aws:s3:::data","arn:aws:s3:::data/*"]`)
 	require.Contains(t, puts["lifecycle="], "<NoncurrentDays>")
-	require.NotContains(t, puts["lifecycle="], "<Days>", "a current version would expire")
+	for rule := range strings.SplitSeq(puts["lifecycle="], "</Rule>") {
+		require.Equal(t, strings.Contains(rule, "<Prefix>history/</Prefix>"), strings.Contains(rule, "<Days>"), "only the history's current versions expire")
+	}
 }
 
 func TestEnsureLeavesAnotherAccountsBucketAlone(t *testing.T) {

@@ -74,6 +74,8 @@ func (g *Group) Refreshes(ctx context.Context) ([]roll.Refresh, error) {
 			ID:      aws.ToString(r.InstanceRefreshId),
 			Status:  roll.RefreshStatus(r.Status),
 			Reason:  aws.ToString(r.StatusReason),
+			Percent: int(aws.ToInt32(r.PercentageComplete)),
+			Began:   aws.ToTime(r.StartTime),
 			Foreign: foreign(r.Preferences),
 		})
 	}

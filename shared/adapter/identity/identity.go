@@ -17,3 +17,12 @@ func Account(ctx context.Context, cfg aws.Config) (string, error) {
 	}
 	return aws.ToString(out.Account), nil
 }
+
+// Caller returns the ARN of the user or session that the credentials belong to. It takes no permission.
+func Caller(ctx context.Context, cfg aws.Config) (string, error) {
+	out, err := sts.NewFromConfig(cfg).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return "", fmt.Errorf("find the caller: %w", err)
+	}
+	return aws.ToString(out.Arn), nil
+}

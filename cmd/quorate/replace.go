@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quorate/quorate/shared/status"
+)
+
+func (c *cli) replaceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replace INSTANCE",
+		Short: "Replace one instance that hosts etcd, without losing a vote",
+		Long: "Replace one instance that hosts etcd, without losing a vote.\n\n" +
+			"Its member serves until the replacement is ready. An order that could cost the quorum is refused.\n" +
+			"Without --yes it shows its plan and changes nothing.",
+		Example:           "quorate replace i-0123456789abcdef0\nquorate replace i-0123456789abcdef0 --yes --reason 'slow disk'",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: c.completeInstances(),
+	}
+	options := orderFlags(cmd, time.Hour)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.replace(cmd.Context(), args[0], options) }
+	return cmd
+}
+
+func (c *cli) replace(ctx context.Context, instance string, options *orderOptions) error {
+	name, _, err := c.clusters()
+	if err != nil {
+		return err
+	}
+	deployment, err := c.connect(ctx, name)
+	if err != nil {
+		return err
+	}
+	command := status.Command{Verb: status.Replace, Instances: []string{instance}, Reason: options.reason, Brief: true, DryRun: true}
+	before, err := deployment.Lifecycle(ctx, command)
+	if err != nil {
+		return fmt.Errorf("%w\nnothing was changed", err)
+	}
+	r := replacement{cloud: deployment, instance: instance, ordered: before.Observed}
+	o := order{what: "the replacement", receipt: receipt{Deployment: name, Instance: instance}, look: r.look}
+	for _, cluster := range before.Clusters {
+		if old, hosted := r.in(cluster); hosted {
+			r.clusters, o.Plan = append(r.clusters, cluster.Name), append(o.Plan, replacementPlan(cluster, old)...)
+		}
+	}
+	o.give = func(ctx context.Context) error {
+		command.DryRun = false
+		_, err := deployment.Lifecycle(ctx, command)
+		return err
+	}
+	return c.carryOut(ctx, o, options)
+}
+
+func replacementPlan(cluster status.Cluster, old status.Instance) []string {
+	steps := []string{"Auto Scaling launches a replacement."}
+	switch {
+	case old.Role == status.NoRole:
+		steps = append(steps, "The old instance holds no member, so it is terminated, and the replacement joins.")
+	case old.Volume != "":
+		steps = append(steps,
+			"Once that is ready, a backup is taken, and the old instance leaves DNS and stops its member.",
+			fmt.Sprintf("The member moves to the replacement with %s. The others are the quorum meanwhile.", old.Volume),
+			"The old instance is terminated.")
+	case !old.Serving:
+		steps = append(steps,
+			"The old member serves nothing, and etcd admits no other beside it, so it is removed first and its instance terminated.",
+			"The replacement joins as a learner, and is promoted.")
+	default:
+		steps = append(steps,
+			"It joins as a learner, and is promoted. The old member serves meanwhile.",
+			"A backup is taken, and the old member leaves DNS, stops and is removed.",
+			"The old instance is terminated.")
+	}
+	plan := []string{fmt.Sprintf("Replace %s (%s, %s) in cluster %s (%s)", old.ID, old.Role, old.Zone, cluster.Name, summary(cluster))}
+	for i, step := range steps {
+		plan = append(plan, fmt.Sprintf("  %d. %s", i+1, step))
+	}
+	return plan
+}
+
+// replacement follows one instance out of the clusters that it hosts.
+type replacement struct {
+	cloud
+	instance string
+	clusters []string
+	// ordered is by the function's clock, as are the times that it is compared with.
+	ordered time.Time
+}
+
+func (r *replacement) in(cluster status.Cluster) (_ status.Instance, listed bool) {
+	if i := slices.IndexFunc(cluster.Instances, func(i status.Instance) bool { return i.ID == r.instance }); i >= 0 {
+		return cluster.Instances[i], true
+	}
+	return status.Instance{}, false
+}
+
+func (r *replacement) look(ctx context.Context) (awaited []string, over bool, failure error) {
+	report, err := r.Lifecycle(ctx, status.Command{Verb: status.Look, Brief: true})
+	if err != nil {
+		return progress(status.Cluster{}, err), false, nil
+	}
+	over = true
+	for _, cluster := range slices.DeleteFunc(report.Clusters, func(c status.Cluster) bool { return !slices.Contains(r.clusters, c.Name) }) {
+		if launch := cluster.LastFailedLaunch; launch != nil && launch.At.After(r.ordered) {
+			return nil, true, fmt.Errorf("the replacement %s failed: %s\nAuto Scaling tries again, and %s is kept while it is needed; quorate status follows it",
+				launch.Instance, launch.Reason, r.instance)
+		}
+		// The group may list the instance as in service for a moment after the order.
+		old, listed := r.in(cluster)
+		over = over && cluster.Healthy && (!listed || old.Role == status.NoRole)
+		awaited = append(awaited, progress(cluster, nil)...)
+	}
+	return awaited, over, nil
+}
