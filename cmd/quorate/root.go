@@ -35,6 +35,7 @@ func (c *cli) rootCommand() *cobra.Command {
 func (c *cli) addCommands(root *cobra.Command) {
 	addGroup(root, "Set up",
 		c.validateCommand(),
+		c.schemaCommand(),
 		c.imagesCommand(),
 		c.previewCommand(),
 	)
