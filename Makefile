@@ -20,7 +20,7 @@ OFFLINE := AWS_ACCESS_KEY_ID=offline AWS_SECRET_ACCESS_KEY=offline AWS_ENDPOINT_
 	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true SAM_CLI_TELEMETRY=0 \
 	JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20
 
-.PHONY: build core assets commands programs demo test test-recovery test-pools test-operate test-adopt soak planted chaos bench lint invoke clean
+.PHONY: build core assets commands programs demo test test-recovery test-pools test-operate test-adopt soak planted chaos bench lint invoke smoke-aws bin/witness clean
 
 build: core assets
 
@@ -69,7 +69,7 @@ ADOPT := moving
 tests-in = '^($(shell sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' $(1:%=e2e/%_test.go) | paste -sd '|'))$$'
 SAY_SKIPPED := @command -v kube-apiserver >/dev/null || echo 'SKIPPED: the tests that need kube-apiserver, which is not on PATH'
 
-test: build bin/etcdctl bin/etcdutl bin/aws-lambda-rie
+test: build bin/etcdctl bin/etcdutl bin/aws-lambda-rie bin/witness
 	$(OFFLINE) go test $(filter-out %/e2e,$(shell go list ./...))
 	$(E2E) -skip $(call tests-in,$(RECOVERY) $(POOLS) $(OPERATE) $(ADOPT))
 	$(SAY_SKIPPED)
@@ -115,6 +115,13 @@ lint: build
 DIR ?= .sandbox
 invoke: core
 	scripts/invoke '$(FUNCTION)' '$(EVENT)' '$(DIR)'
+
+# smoke-aws tells the demo's story in a real account. It states the cost, and stops unless CONFIRM names that account.
+smoke-aws:
+	@scripts/smoke-aws
+
+bin/witness:
+	$(LINUX) go $(BUILD) -o $@ ./sandbox/workload/witness
 
 clean:
 	rm -rf bin cdk.out

@@ -175,19 +175,5 @@ func (d *demo) judge(ctx context.Context) error {
 		return err
 	}
 	d.tally(tally)
-	return verdict(tally, d.watch.Stop())
-}
-
-func verdict(tally workload.Tally, seen workload.Sightings) error {
-	switch {
-	case tally.Acknowledged == 0:
-		return errors.New("no write was acknowledged")
-	case len(tally.Lost) > 0:
-		return fmt.Errorf("%d acknowledged writes were lost, the first of them %s", len(tally.Lost), tally.Lost[0])
-	case len(seen.ClusterIDs) != 1:
-		return fmt.Errorf("the names led to clusters %x, not to one", seen.ClusterIDs)
-	case len(seen.Breaches) > 0:
-		return errors.New(seen.Breaches[0])
-	}
-	return nil
+	return workload.Verdict(tally, d.watch.Stop())
 }
