@@ -10,8 +10,8 @@ import (
 )
 
 // Deploy publishes a cloud assembly's assets, creates or updates its stack,
-// and writes the env file. If the stack rolls back, the error holds the
-// cause. Each step is a line on progress, which may be nil.
+// makes that the current one, and writes the env file. If the stack rolls back,
+// the error holds the cause. Each step is a line on progress, which may be nil.
 func (s *Sandbox) Deploy(ctx context.Context, assemblyDir string, progress io.Writer) error {
 	assembly, err := cfn.ReadAssembly(assemblyDir)
 	if err != nil {
@@ -24,34 +24,30 @@ func (s *Sandbox) Deploy(ctx context.Context, assemblyDir string, progress io.Wr
 	}
 	ctx, cancel := s.untilClosed(ctx)
 	defer cancel()
-	if err := s.stacks.Deploy(ctx, assembly.StackName, assembly.Template, orDiscard(progress)); err != nil {
+	stack := s.Stack(assembly.StackName)
+	if s.Outputs() == nil {
+		s.current.Store(&stack)
+	}
+	if err := s.stacks.Deploy(ctx, stack.name, assembly.Template, orDiscard(progress)); err != nil {
 		return err
 	}
-	return s.writeEnv()
+	s.current.Store(&stack)
+	return s.writeEnv(stack)
 }
 
-// Destroy deletes the stack. The sandbox stays up, with what was retained.
+// Destroy deletes the current stack. The sandbox stays up, with what was retained.
 func (s *Sandbox) Destroy(ctx context.Context, progress io.Writer) error {
-	ctx, cancel := s.untilClosed(ctx)
-	defer cancel()
-	return s.stacks.Destroy(ctx, orDiscard(progress))
+	return s.currentStack().Destroy(ctx, progress)
 }
 
-// StackStatus returns the stack's status in CloudFormation, or "" before the first deploy.
-func (s *Sandbox) StackStatus() string { return s.stacks.Status() }
+// StackStatus returns the current stack's status in CloudFormation, or "" before the first deploy.
+func (s *Sandbox) StackStatus() string { return s.currentStack().Status() }
 
-// Outputs returns the stack's outputs.
-func (s *Sandbox) Outputs() map[string]string { return s.stacks.Outputs() }
+// Outputs returns the current stack's outputs.
+func (s *Sandbox) Outputs() map[string]string { return s.currentStack().Outputs() }
 
-// Deployment returns what the stack has told its functions. It is zero while there is no function.
-func (s *Sandbox) Deployment() (spec.Deployment, error) {
-	for _, variables := range s.lambda.Variables() {
-		if text, ok := variables[spec.Variable]; ok {
-			return spec.Parse(text)
-		}
-	}
-	return spec.Deployment{}, nil
-}
+// Deployment returns what the current stack has told its functions. It is zero while there is no function.
+func (s *Sandbox) Deployment() (spec.Deployment, error) { return s.currentStack().Deployment() }
 
 func (s *Sandbox) publish(asset cfn.Asset) error {
 	s.s3.CreateBucket(asset.Bucket)

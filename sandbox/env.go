@@ -19,9 +19,6 @@ import (
 	"github.com/quorate/quorate/shared/spec"
 )
 
-// bucketOutput is the stack's output that names its bucket.
-const bucketOutput = "Bucket"
-
 // The files in a cluster's directory in tlsDir, besides an envFile.
 const (
 	caFile   = "ca.pem"
@@ -58,17 +55,12 @@ func (s *Sandbox) Env() []string {
 	return env
 }
 
-// ClientTLS returns the settings of a client of one of the deployed etcd clusters, such as "main".
+// ClientTLS returns the settings of a client of one of the current stack's etcd clusters, such as "main".
 func (s *Sandbox) ClientTLS(cluster string) (*tls.Config, error) {
-	ca, err := s.clientCA(cluster)
-	if err != nil {
-		return nil, err
-	}
-	return ca.ClientTLS(operator())
+	return s.currentStack().ClientTLS(cluster)
 }
 
-func (s *Sandbox) clientCA(cluster string) (*pki.Authority, error) {
-	deployment := strings.TrimPrefix(s.stacks.StackName(), spec.StackName(""))
+func (s *Sandbox) clientCA(deployment, cluster string) (*pki.Authority, error) {
 	secret, err := s.secrets.Value(spec.ClientCA.SecretName(deployment, cluster))
 	if err != nil {
 		return nil, fmt.Errorf("read the client CA of %s: %w", cluster, err)
@@ -82,14 +74,14 @@ func operator() pki.Identity {
 
 // writeEnv writes the env file last, since people and scripts wait for it.
 // It points etcdctl at the cluster main or, without one, at the first.
-func (s *Sandbox) writeEnv() error {
-	deployment, err := s.Deployment()
+func (s *Sandbox) writeEnv(stack Stack) error {
+	deployment, err := stack.Deployment()
 	if err != nil {
 		return err
 	}
 	var etcdctl []string
 	for _, cluster := range deployment.Clusters {
-		env, err := s.writeClient(cluster.Name)
+		env, err := s.writeClient(deployment.Name, cluster.Name)
 		if err != nil {
 			return err
 		}
@@ -97,8 +89,8 @@ func (s *Sandbox) writeEnv() error {
 			etcdctl = env
 		}
 	}
-	s.deployedEnv.Store(new(append([]string{"QUORATE_BUCKET=" + s.Outputs()[bucketOutput]}, etcdctl...)))
-	samEnv, err := json.MarshalIndent(s.lambda.Variables(), "", "  ")
+	s.deployedEnv.Store(new(append([]string{"QUORATE_BUCKET=" + deployment.Bucket}, etcdctl...)))
+	samEnv, err := json.MarshalIndent(s.lambda.Variables(stack.name), "", "  ")
 	if err != nil {
 		return err
 	}
@@ -109,8 +101,8 @@ func (s *Sandbox) writeEnv() error {
 }
 
 // writeClient fills a cluster's directory in tlsDir, and returns the variables that point etcdctl at it.
-func (s *Sandbox) writeClient(cluster string) (env []string, _ error) {
-	ca, err := s.clientCA(cluster)
+func (s *Sandbox) writeClient(deployment, cluster string) (env []string, _ error) {
+	ca, err := s.clientCA(deployment, cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -70,6 +70,7 @@ type Sandbox struct {
 	console  *console
 	calls    *journal.Journal[Call]
 	events   *journal.Journal[Event]
+	current  atomic.Pointer[Stack]
 	// deployedEnv holds the variables that a deploy adds to Env. They outlive the stack.
 	deployedEnv atomic.Pointer[[]string]
 

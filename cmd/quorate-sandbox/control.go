@@ -19,7 +19,7 @@ import (
 
 type order struct {
 	Deploy  *deployment  `json:",omitempty"`
-	Destroy bool         `json:",omitempty"`
+	Destroy *destruction `json:",omitempty"`
 	Fault   *faultOrder  `json:",omitempty"`
 	Alarms  *alarmsOrder `json:",omitempty"`
 }
@@ -66,8 +66,8 @@ func answer(ctx context.Context, conn net.Conn, s *sandbox.Sandbox) {
 	case err != nil:
 	case o.Deploy != nil:
 		err = o.Deploy.apply(ctx, s, out)
-	case o.Destroy:
-		err = s.Destroy(ctx, out)
+	case o.Destroy != nil:
+		err = o.Destroy.apply(ctx, s, out)
 	case o.Fault != nil:
 		err = o.Fault.apply(s, out)
 	case o.Alarms != nil:

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +22,7 @@ import (
 func deployCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "deploy -f FILE --dir D",
-		Short: "Update the stack of a running sandbox, or create it after a destroy",
+		Short: "Update a stack of a running sandbox, or create it",
 		Args:  cobra.NoArgs,
 	}
 	dir, from := dirFlag(cmd), sourceFlags(cmd)
@@ -44,10 +47,27 @@ func destroyCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	dir := dirFlag(cmd)
+	var d destruction
+	cmd.Flags().StringVar(&d.Stack, "stack", "", "the stack's `name`, if the sandbox has several")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return send(cmd.Context(), *dir, order{Destroy: true}, cmd.OutOrStdout())
+		return send(cmd.Context(), *dir, order{Destroy: &d}, cmd.OutOrStdout())
 	}
 	return cmd
+}
+
+// destruction names the stack to delete, unless there is only one.
+type destruction struct{ Stack string }
+
+func (d destruction) apply(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
+	switch names := s.StackNames(); {
+	case slices.Contains(names, d.Stack):
+		return s.Stack(d.Stack).Destroy(ctx, out)
+	case d.Stack != "" || len(names) > 1:
+		return fmt.Errorf("--stack must name one of the sandbox's stacks: %s", cmp.Or(strings.Join(names, ", "), "it has none"))
+	case len(names) == 1:
+		return s.Stack(names[0]).Destroy(ctx, out)
+	}
+	return nil
 }
 
 // source is what the flags say to deploy.

@@ -34,31 +34,34 @@ func (e *Engine) API() wire.Service {
 
 func (e *Engine) describeStacks(ctx context.Context, in struct{ StackName string }) (describeStacksOutput, error) {
 	var out describeStacksOutput
-	found, ok := e.find(in.StackName)
-	arn := found.StackID
-	if !ok || in.StackName == "" {
-		arn = wire.ARN("cloudformation", "stack/"+in.StackName+"/*")
+	found := e.find(in.StackName)
+	arn := wire.ARN("cloudformation", "stack/"+in.StackName+"/*")
+	if len(found) > 0 && in.StackName != "" {
+		arn = found[0].StackID
 	}
 	if err := wire.Authorize(ctx, "cloudformation:DescribeStacks", arn, nil); err != nil {
 		return out, err
 	}
-	switch {
-	case ok:
-		out.Stacks.Members = []stackDescription{found}
-	case in.StackName != "":
+	if len(found) == 0 && in.StackName != "" {
 		return out, wire.Invalid("ValidationError", "Stack with id %s does not exist", in.StackName)
 	}
+	out.Stacks.Members = found
 	return out, nil
 }
 
-// find looks a stack up by name or id. A deleted stack is found by its id alone.
-func (e *Engine) find(name string) (stackDescription, bool) {
+// find looks a stack up by name or id, or all of them by "". A deleted stack is found by its id alone.
+func (e *Engine) find(name string) (found []stackDescription) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s := e.stack
-	if s == nil || name != s.id && (s.status == "DELETE_COMPLETE" || name != s.name && name != "") {
-		return stackDescription{}, false
+	for _, key := range slices.Sorted(maps.Keys(e.stacks)) {
+		if s := e.stacks[key]; name == s.id || s.status != "DELETE_COMPLETE" && (name == s.name || name == "") {
+			found = append(found, s.describe())
+		}
 	}
+	return found
+}
+
+func (s *stack) describe() stackDescription {
 	d := stackDescription{StackName: s.name, StackID: s.id, StackStatus: s.status, StackStatusReason: s.reason, CreationTime: s.created}
 	if updated := s.updated; !updated.IsZero() {
 		d.LastUpdatedTime = &updated
@@ -66,5 +69,5 @@ func (e *Engine) find(name string) (stackDescription, bool) {
 	for _, key := range slices.Sorted(maps.Keys(s.outputs)) {
 		d.Outputs = append(d.Outputs, outputDescription{key, s.outputs[key]})
 	}
-	return d, true
+	return d
 }

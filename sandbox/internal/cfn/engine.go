@@ -27,16 +27,17 @@ type Config struct {
 	ResponseURL string
 }
 
-// Engine holds one stack at a time.
+// Engine holds the account's stacks.
 type Engine struct {
 	config Config
 	custom *customResources
-	// busy is held for the whole of a deploy or a destroy.
-	busy sync.Mutex
+	// busy holds the names of the stacks that are being deployed or destroyed.
+	busy sync.Map
 
-	// mu guards stack, and those of its fields that are read during an operation.
-	mu    sync.Mutex
-	stack *stack
+	// mu guards stacks, and those of their fields that are read during an operation.
+	mu sync.Mutex
+	// stacks holds the latest stack of each name.
+	stacks map[string]*stack
 }
 
 type stack struct {
@@ -58,7 +59,7 @@ type resource struct {
 
 // New returns an engine without a stack.
 func New(config Config) *Engine {
-	return &Engine{config: config, custom: newCustomResources(config)}
+	return &Engine{config: config, custom: newCustomResources(config), stacks: map[string]*stack{}}
 }
 
 func (e *Engine) provider(resourceType string) wire.Provider {
@@ -68,15 +69,22 @@ func (e *Engine) provider(resourceType string) wire.Provider {
 	return e.config.Providers[resourceType]
 }
 
-var errBusy = errors.New("another deploy or destroy is in progress")
+// occupy admits one deploy or destroy of a stack at a time.
+func (e *Engine) occupy(name string) (release func(), err error) {
+	if _, busy := e.busy.LoadOrStore(name, true); busy {
+		return nil, errors.New("another deploy or destroy is in progress")
+	}
+	return func() { e.busy.Delete(name) }, nil
+}
 
-// Deploy creates or updates the stack, writing a line to progress for each
+// Deploy creates or updates a stack, writing a line to progress for each
 // step. If it fails it rolls back, and returns the cause.
 func (e *Engine) Deploy(ctx context.Context, name string, t *Template, progress io.Writer) error {
-	if !e.busy.TryLock() {
-		return errBusy
+	release, err := e.occupy(name)
+	if err != nil {
+		return err
 	}
-	defer e.busy.Unlock()
+	defer release()
 
 	s, err := e.target(name)
 	if err != nil {
@@ -96,62 +104,64 @@ func (e *Engine) Deploy(ctx context.Context, name string, t *Template, progress 
 // target returns the stack to update, or a new one. Like the CDK's CLI, it
 // replaces a stack whose creation was rolled back.
 func (e *Engine) target(name string) (*stack, error) {
-	switch status := e.Status(); status {
+	switch s, status := e.lookUp(name); status {
 	case "", "DELETE_COMPLETE", "ROLLBACK_COMPLETE":
 		return &stack{
 			name: name, id: wire.ARN("cloudformation", "stack/"+name+"/"+uuid.NewString()),
 			created: time.Now().UTC(), resources: map[string]resource{},
 		}, nil
 	case "CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE":
-		if e.stack.name != name {
-			return nil, fmt.Errorf("a sandbox holds one stack: destroy %s before deploying %s", e.stack.name, name)
-		}
-		return e.stack, nil
+		return s, nil
 	default:
-		return nil, fmt.Errorf("stack %s is in the state %s and cannot be updated: destroy it", e.stack.name, status)
+		return nil, fmt.Errorf("stack %s is in the state %s and cannot be updated: destroy it", name, status)
 	}
 }
 
-// Destroy deletes the stack, if there is one. After a failure it can be tried again.
-func (e *Engine) Destroy(ctx context.Context, progress io.Writer) error {
-	if !e.busy.TryLock() {
-		return errBusy
+// Destroy deletes a stack, if it is there. After a failure it can be tried again.
+func (e *Engine) Destroy(ctx context.Context, name string, progress io.Writer) error {
+	release, err := e.occupy(name)
+	if err != nil {
+		return err
 	}
-	defer e.busy.Unlock()
-	if status := e.Status(); status == "" || status == "DELETE_COMPLETE" {
+	defer release()
+	s, status := e.lookUp(name)
+	if status == "" || status == "DELETE_COMPLETE" {
 		return nil
 	}
-	return (&operation{engine: e, stack: e.stack, progress: progress}).destroy(ctx)
+	return (&operation{engine: e, stack: s, progress: progress}).destroy(ctx)
 }
 
-// Status returns the stack's status, or "" if there never was one.
-func (e *Engine) Status() string {
+func (e *Engine) lookUp(name string) (_ *stack, status string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.stack == nil {
-		return ""
+	if s, ok := e.stacks[name]; ok {
+		return s, s.status
 	}
-	return e.stack.status
+	return nil, ""
 }
 
-// StackName returns the stack's name, or "" if there never was one.
-func (e *Engine) StackName() string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.stack == nil {
-		return ""
-	}
-	return e.stack.name
+// Status returns a stack's status, or "" if there never was one of that name.
+func (e *Engine) Status(name string) string {
+	_, status := e.lookUp(name)
+	return status
 }
 
-// Outputs returns the stack's outputs.
-func (e *Engine) Outputs() map[string]string {
+// Names returns the names of the stacks that have not been deleted, sorted.
+func (e *Engine) Names() (names []string) {
+	for _, s := range e.find("") {
+		names = append(names, s.StackName)
+	}
+	return names
+}
+
+// Outputs returns a stack's outputs.
+func (e *Engine) Outputs(name string) map[string]string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.stack == nil {
-		return nil
+	if s, ok := e.stacks[name]; ok {
+		return maps.Clone(s.outputs)
 	}
-	return maps.Clone(e.stack.outputs)
+	return nil
 }
 
 // Inert returns the provider of a resource that has no effect in the sandbox.

@@ -72,7 +72,7 @@ func (w *world) deploy(t *testing.T, resources ...string) error {
 func (w *world) expect(t *testing.T, status string, history ...string) {
 	t.Helper()
 	require.Equal(t, history, w.history)
-	require.Equal(t, status, w.Status())
+	require.Equal(t, status, w.Status("test"))
 	w.history = nil
 }
 
@@ -91,7 +91,7 @@ func TestCreateInOrderAndDeleteInReverse(t *testing.T) {
 	w := newWorld()
 	require.NoError(t, w.deploy(t, declare("D", "d", `""`, `"DependsOn": "C"`, `"DeletionPolicy": "Retain"`), c, b, a))
 	w.expect(t, "CREATE_COMPLETE", "create a 1", "create b a", "create c a", "create d")
-	require.NoError(t, w.Destroy(t.Context(), io.Discard))
+	require.NoError(t, w.Destroy(t.Context(), "test", io.Discard))
 	w.expect(t, "DELETE_COMPLETE", "delete c", "delete b", "delete a")
 }
 
@@ -148,7 +148,7 @@ func TestUnknownPropertyInAnUpdateTouchesNothing(t *testing.T) {
 func TestFailedDeleteKeepsWhatTheResourceNeeds(t *testing.T) {
 	w := newWorld()
 	require.NoError(t, w.deploy(t, a, declare("B", "b", `"stuck"`, `"DependsOn": "A"`)))
-	require.ErrorContains(t, w.Destroy(t.Context(), io.Discard), "it is in use")
+	require.ErrorContains(t, w.Destroy(t.Context(), "test", io.Discard), "it is in use")
 	require.ErrorContains(t, w.deploy(t, a), "cannot be updated")
 	w.expect(t, "DELETE_FAILED", "create a 1", "create b stuck", "delete b")
 }
@@ -187,6 +187,20 @@ func TestIntrinsics(t *testing.T) {
 			"Absent": {"Condition": "No", "Value": {"Ref": "Absent"}}}}`))
 	require.Equal(t, map[string]string{
 		"Sub": "test a 1 value of /p 1000000 ${kept}", "Join": "a-y", "Zone": "eu-west-1c", "Split": "aGk=", "Map": "mapped", "If": "then",
-	}, w.Outputs())
+	}, w.Outputs("test"))
 	w.expect(t, "CREATE_COMPLETE", "create a 1")
+}
+
+func TestStacksComeAndGoByThemselves(t *testing.T) {
+	w := newWorld()
+	other, err := ParseTemplate([]byte(`{"Resources": {` + declare("A", "theirs", `"2"`) + `}}`))
+	require.NoError(t, err)
+	require.NoError(t, w.deploy(t, a))
+	require.NoError(t, w.Deploy(t.Context(), "other", other, io.Discard))
+	w.expect(t, "CREATE_COMPLETE", "create a 1", "create theirs 2")
+	require.Equal(t, []string{"other", "test"}, w.Names())
+
+	require.NoError(t, w.Destroy(t.Context(), "other", io.Discard))
+	w.expect(t, "CREATE_COMPLETE", "delete theirs")
+	require.Equal(t, []string{"test"}, w.Names())
 }

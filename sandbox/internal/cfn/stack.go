@@ -27,7 +27,9 @@ type operation struct {
 }
 
 func (op *operation) create(ctx context.Context, b *blueprint) error {
-	op.locked(func() { op.engine.stack, op.stack.blueprint, op.stack.status = op.stack, b, "CREATE_IN_PROGRESS" })
+	op.locked(func() {
+		op.engine.stacks[op.stack.name], op.stack.blueprint, op.stack.status = op.stack, b, "CREATE_IN_PROGRESS"
+	})
 	op.setStatus("CREATE_IN_PROGRESS", nil)
 	cause := op.apply(ctx, b)
 	if cause == nil {

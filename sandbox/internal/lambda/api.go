@@ -11,11 +11,16 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/wire"
 )
 
-// API returns Lambda's API, which here only invokes.
+// API returns Lambda's API, which here only invokes and lists tags.
 func (s *Service) API() wire.Service {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /2015-03-31/functions/{name}/invocations", func(w http.ResponseWriter, r *http.Request) {
 		if err := s.serveInvoke(w, r); err != nil {
+			wire.WriteError(w, r, err)
+		}
+	})
+	mux.HandleFunc("GET /2017-03-31/tags/{arn}", func(w http.ResponseWriter, r *http.Request) {
+		if err := s.serveTags(w, r); err != nil {
 			wire.WriteError(w, r, err)
 		}
 	})
@@ -27,8 +32,13 @@ func (s *Service) API() wire.Service {
 
 func (s *Service) serveInvoke(w http.ResponseWriter, r *http.Request) error {
 	name := functionName(r.PathValue("name"))
-	if err := wire.Authorize(r.Context(), "lambda:InvokeFunction", wire.ARN("lambda", "function:"+name), nil); err != nil {
+	qualifier := r.URL.Query().Get("Qualifier")
+	arn := qualifiedARN(name, qualifier)
+	if err := wire.Authorize(r.Context(), "lambda:InvokeFunction", arn, nil); err != nil {
 		return err
+	}
+	if qualifier != "" && !s.hasAlias(arn) {
+		return wire.Errorf(http.StatusNotFound, "ResourceNotFoundException", "Function not found: %s", arn)
 	}
 	f, err := s.find(name)
 	if err != nil {
@@ -40,9 +50,9 @@ func (s *Service) serveInvoke(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch kind := cmp.Or(r.Header.Get("X-Amz-Invocation-Type"), "RequestResponse"); kind {
 	case "RequestResponse":
-		return s.serveResult(w, f, payload)
+		return s.serveResult(w, f, invocation{requestID: uuid.NewString(), arn: arn, payload: payload})
 	case "Event":
-		if err := s.InvokeAsync(name, payload); err != nil {
+		if err := s.InvokeAsync(arn, payload); err != nil {
 			return err
 		}
 		w.WriteHeader(http.StatusAccepted)
@@ -50,6 +60,28 @@ func (s *Service) serveInvoke(w http.ResponseWriter, r *http.Request) error {
 	default:
 		return wire.Unsupported("the invocation type %s", kind)
 	}
+}
+
+// serveTags lists a function's tags, with those that CloudFormation adds.
+func (s *Service) serveTags(w http.ResponseWriter, r *http.Request) error {
+	arn := r.PathValue("arn")
+	if err := wire.Authorize(r.Context(), "lambda:ListTags", arn, nil); err != nil {
+		return err
+	}
+	f, err := s.find(arn)
+	if err != nil {
+		return err
+	}
+	tags := map[string]string{
+		"aws:cloudformation:stack-name": f.origin.Stack,
+		"aws:cloudformation:stack-id":   f.origin.StackID,
+		"aws:cloudformation:logical-id": f.origin.LogicalID,
+	}
+	for _, tag := range f.properties.Tags {
+		tags[tag.Key] = tag.Value
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(struct{ Tags map[string]string }{tags})
 }
 
 func readPayload(body io.Reader) ([]byte, error) {
@@ -71,20 +103,19 @@ func tooLarge(limit int) error {
 	return wire.Errorf(http.StatusRequestEntityTooLarge, "RequestTooLargeException", "Request must be smaller than %d bytes", limit)
 }
 
-func (s *Service) serveResult(w http.ResponseWriter, f *function, payload []byte) error {
+func (s *Service) serveResult(w http.ResponseWriter, f *function, call invocation) error {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
 	default:
 		return wire.Errorf(http.StatusTooManyRequests, "TooManyRequestsException", "Rate Exceeded.")
 	}
-	requestID := uuid.NewString()
-	result := s.run(f, requestID, payload)
+	result := s.run(f, call)
 	if result.failed {
 		w.Header().Set("X-Amz-Function-Error", "Unhandled")
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Amzn-Requestid", requestID)
+	w.Header().Set("X-Amzn-Requestid", call.requestID)
 	w.Header().Set("X-Amz-Executed-Version", "$LATEST")
 	_, _ = w.Write(result.payload) // A caller who has gone needs no answer.
 	return nil

@@ -108,7 +108,7 @@ func (s *Service) attempt(name, requestID string, payload []byte) (*function, ou
 	if err != nil {
 		return nil, outcome{}, false
 	}
-	result := s.run(f, requestID, payload)
+	result := s.run(f, invocation{requestID: requestID, arn: f.arn(), payload: payload})
 	_, err = s.find(name)
 	return f, result, err == nil && s.ctx.Err() == nil
 }

@@ -98,9 +98,9 @@ func (f *function) reservedVariables(runtimeAPI, tmp string) map[string]string {
 }
 
 // invoke runs one invocation, and reports whether the process can take another.
-func (e *environment) invoke(requestID string, payload []byte) (result outcome, reusable bool) {
+func (e *environment) invoke(pending invocation) (result outcome, reusable bool) {
 	timeout := time.Duration(e.function.properties.Timeout) * time.Second
-	pending := invocation{requestID: requestID, payload: payload, deadline: time.Now().Add(timeout)}
+	pending.deadline = time.Now().Add(timeout)
 	expired := time.After(timeout)
 	next := e.next
 	for {
@@ -110,12 +110,12 @@ func (e *environment) invoke(requestID string, payload []byte) (result outcome, 
 		case result := <-e.outcomes:
 			return result, !result.fatal
 		case <-expired:
-			return failure("Sandbox.Timedout", "RequestId: %s Error: Task timed out after %.2f seconds", requestID, timeout.Seconds()), false
+			return failure("Sandbox.Timedout", "RequestId: %s Error: Task timed out after %.2f seconds", pending.requestID, timeout.Seconds()), false
 		case <-e.exited:
 			if len(e.outcomes) > 0 {
 				return <-e.outcomes, false
 			}
-			return failure("Runtime.ExitError", "RequestId: %s Error: Runtime exited with error: %v", requestID, e.cmd.ProcessState), false
+			return failure("Runtime.ExitError", "RequestId: %s Error: Runtime exited with error: %v", pending.requestID, e.cmd.ProcessState), false
 		}
 	}
 }

@@ -38,8 +38,11 @@ type functionProperties struct {
 	Tags []wire.Tag
 }
 
+const maxNameLength = 64
+
 func (s *Service) createFunction(_ context.Context, r wire.Request, p functionProperties) (wire.Resource, error) {
-	name := cmp.Or(p.FunctionName, r.GenerateName())
+	generated := r.GenerateName()
+	name := cmp.Or(p.FunctionName, generated[max(0, len(generated)-maxNameLength):])
 	if _, err := s.find(name); err == nil {
 		return wire.Resource{}, fmt.Errorf("function %s already exists", name)
 	}
@@ -57,7 +60,7 @@ func (s *Service) updateFunction(_ context.Context, r wire.Request, _, p functio
 func (s *Service) putFunction(r wire.Request, name string, p functionProperties) (_ wire.Resource, err error) {
 	p.Timeout, p.MemorySize = cmp.Or(p.Timeout, 3), cmp.Or(p.MemorySize, 128)
 	p.LoggingConfig.LogGroup = cmp.Or(p.LoggingConfig.LogGroup, "/aws/lambda/"+name)
-	f := &function{name: name, logicalID: r.LogicalID, shortName: strings.TrimPrefix(name, r.Stack+"-"), properties: p}
+	f := &function{name: name, origin: r, shortName: strings.TrimPrefix(name, r.Stack+"-"), properties: p}
 	if err := f.validate(); err != nil {
 		return wire.Resource{}, err
 	}

@@ -53,13 +53,16 @@ type Service struct {
 	functions    map[string]*function   // by name
 	permissions  map[string]permission  // by physical id
 	asyncConfigs map[string]asyncConfig // by function name
+	aliases      map[string]bool        // by ARN
 	logGroups    map[string]bool
 	environments map[*environment]*time.Timer // the timer that reaps an idle one, or nil for a busy one
 }
 
 // function is one configuration of a function. An update makes a new one.
 type function struct {
-	name, logicalID string
+	name string
+	// origin is the stack and the logical id that the function was made by.
+	origin wire.Request
 	// shortName lacks the stack's name.
 	shortName   string
 	codeDir     string
@@ -78,6 +81,7 @@ func New(config Config) *Service {
 		functions:    map[string]*function{},
 		permissions:  map[string]permission{},
 		asyncConfigs: map[string]asyncConfig{},
+		aliases:      map[string]bool{},
 		logGroups:    map[string]bool{},
 		environments: map[*environment]*time.Timer{},
 	}
@@ -121,13 +125,15 @@ func (s *Service) Kill(name string) int {
 	return killed
 }
 
-// Variables returns the environment that the template gives each function, by logical id.
-func (s *Service) Variables() map[string]map[string]string {
+// Variables returns the environment that the template gives each function of a stack, by logical id.
+func (s *Service) Variables(stack string) map[string]map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	variables := map[string]map[string]string{}
 	for _, f := range s.functions {
-		variables[f.logicalID] = f.variables(s.config.Endpoint)
+		if f.origin.Stack == stack {
+			variables[f.origin.LogicalID] = f.variables(s.config.Endpoint)
+		}
 	}
 	return variables
 }

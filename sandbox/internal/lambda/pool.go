@@ -8,7 +8,7 @@ import (
 const idleLifetime = 5 * time.Minute
 
 // run invokes a function once, in a warm execution environment if there is one.
-func (s *Service) run(f *function, requestID string, payload []byte) (result outcome) {
+func (s *Service) run(f *function, call invocation) (result outcome) {
 	if s.config.Count != nil {
 		defer func() { s.config.Count(f.name, result.failed) }()
 	}
@@ -16,7 +16,7 @@ func (s *Service) run(f *function, requestID string, payload []byte) (result out
 	if err != nil {
 		return failure("Runtime.InvalidEntrypoint", "%v", err)
 	}
-	result, reusable := e.invoke(requestID, payload)
+	result, reusable := e.invoke(call)
 	if reusable {
 		s.release(e)
 	} else {

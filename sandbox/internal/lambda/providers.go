@@ -31,6 +31,7 @@ func (s *Service) Providers() wire.Providers {
 			Replaces: func(before, after functionProperties) bool { return before.FunctionName != after.FunctionName },
 			OnDelete: s.deleteFunction,
 		},
+		"AWS::Lambda::Alias":      wire.Typed[aliasProperties]{OnCreate: s.createAlias, OnDelete: s.deleteAlias},
 		"AWS::Lambda::Permission": wire.Typed[permission]{OnCreate: s.addPermission, OnDelete: s.removePermission},
 		// Its id is the function's name, so a change that keeps the function stays in place.
 		"AWS::Lambda::EventInvokeConfig": wire.Typed[invokeConfigProperties]{OnCreate: s.putInvokeConfig, OnDelete: s.deleteInvokeConfig},

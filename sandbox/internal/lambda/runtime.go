@@ -17,8 +17,10 @@ const (
 
 type invocation struct {
 	requestID string
-	payload   []byte
-	deadline  time.Time
+	// arn is the function's, or that of the alias by which it was called.
+	arn      string
+	payload  []byte
+	deadline time.Time
 }
 
 // outcome is a function's answer, or the description of its failure.
@@ -65,7 +67,7 @@ func (e *environment) serveNext(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Lambda-Runtime-Aws-Request-Id", next.requestID)
 		w.Header().Set("Lambda-Runtime-Deadline-Ms", strconv.FormatInt(next.deadline.UnixMilli(), 10))
-		w.Header().Set("Lambda-Runtime-Invoked-Function-Arn", e.function.arn())
+		w.Header().Set("Lambda-Runtime-Invoked-Function-Arn", next.arn)
 		_, _ = w.Write(next.payload) // A process that has gone is noticed by its exit.
 	case <-r.Context().Done():
 	}
