@@ -19,10 +19,7 @@ const (
 )
 
 func (b *builder) addSetup(provider awslambda.CfnFunction, deployment string) awscdk.CfnResource {
-	properties := spec.SetupProperties{Spec: deployment, OwnAuthorities: b.ownAuthorities(), APIServers: map[string]string{}}
-	for _, p := range b.poolsThat(kubernetes) {
-		properties.APIServers[p.name] = b.apiServer(p)
-	}
+	properties := spec.SetupProperties{Spec: deployment, OwnAuthorities: b.ownAuthorities(), APIServers: b.apiServers()}
 	setup := b.addCustomResource("Setup", spec.SetupResource, provider, promptAnswer, object(properties))
 	// Setup refuses a new address, which must not be in effect by then.
 	for _, p := range b.poolsThat(func(p *pool) bool { return p.api != nil }) {
@@ -30,6 +27,14 @@ func (b *builder) addSetup(provider awslambda.CfnFunction, deployment string) aw
 		p.api.targetGroup.Node().AddDependency(setup)
 	}
 	return setup
+}
+
+func (b *builder) apiServers() map[string]string {
+	addresses := map[string]string{}
+	for _, p := range b.poolsThat(kubernetes) {
+		addresses[p.name] = b.apiServer(p)
+	}
+	return addresses
 }
 
 func (b *builder) ownAuthorities() []spec.OwnAuthority {

@@ -15,8 +15,10 @@ import (
 
 // function describes one Lambda function.
 type function struct {
-	id          string
-	name        spec.Function
+	id   string
+	name spec.Function
+	// unnamed leaves the name in Lambda to CloudFormation.
+	unnamed     bool
 	description string
 	timeout     time.Duration
 	memoryMiB   int
@@ -108,6 +110,9 @@ func (b *builder) addFunction(f function) awslambda.CfnFunction {
 		Environment:      &awslambda.CfnFunction_EnvironmentProperty{Variables: f.environment()},
 		LoggingConfig:    &awslambda.CfnFunction_LoggingConfigProperty{LogGroup: logs.Ref()},
 		DeadLetterConfig: &awslambda.CfnFunction_DeadLetterConfigProperty{TargetArn: b.deadLetters.AttrArn()},
+	}
+	if f.unnamed {
+		props.FunctionName = nil
 	}
 	if f.scratchMiB > 0 {
 		props.EphemeralStorage = &awslambda.CfnFunction_EphemeralStorageProperty{Size: num(f.scratchMiB)}

@@ -1,13 +1,3 @@
-// Package infra is Quorate as a CDK construct.
-//
-//	cfg, err := config.Load("quorate.yaml")
-//	...
-//	stack := awscdk.NewStack(app, jsii.String("Etcd"), nil)
-//	deployment, err := infra.New(stack, "Quorate", infra.Props{Config: cfg, Assets: "bin/assets"})
-//
-// The caller builds the assets first, with `make build`. Synthesis needs no
-// credentials and looks nothing up. Resources are CloudFormation's own (the
-// CDK's Cfn classes), so the template holds no helper that is not written here.
 package infra
 
 import (
@@ -18,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsroute53"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
@@ -32,36 +24,22 @@ type Props struct {
 	Config *config.Config
 	// Assets is the directory that holds linux-amd64, linux-arm64 or both.
 	Assets string
-}
 
-// Deployment is what other constructs need to reach a deployed cluster. The ids are CDK tokens.
-type Deployment struct {
-	// VPCID is the VPC that the instances run in.
-	VPCID *string
-	// ClientSecurityGroupID is a security group whose members may connect to every etcd cluster. It is nil if there is none.
-	ClientSecurityGroupID *string
-	// Endpoints holds a client URL for each slot of the only cluster or, of several, of the one that the outputs put first.
-	Endpoints []string
-	// ClusterEndpoints holds the same for every cluster, by name.
-	ClusterEndpoints map[string][]string
-	// Pools holds every pool, by name.
-	Pools map[string]Pool
-}
-
-// Pool is what other constructs need to extend a pool.
-type Pool struct {
-	// GroupNames holds the name of its Auto Scaling group, or of each slot's.
-	GroupNames []string
-	// SecurityGroupID is the pool's own security group.
-	SecurityGroupID *string
-	// RoleARN and RoleName name its instances' role.
-	RoleARN, RoleName string
+	// VPC takes the place of the config's network. Nothing in it reaches etcd until the config or Connections says so.
+	VPC awsec2.IVpc
+	// Subnets selects where the pools and the functions run. Of each of its first three
+	// zones, the first subnet is used. The default is the VPC's private subnets.
+	Subnets *awsec2.SubnetSelection
+	// PublicSubnets does the same for public pools and load balancers. The default is the VPC's public subnets.
+	PublicSubnets *awsec2.SubnetSelection
+	// Zone takes the place of the config's dns.zoneId. It must be named as dns.zone says, and resolve in the VPC.
+	Zone awsroute53.IHostedZone
 }
 
 // builder holds what the parts of one deployment share.
 type builder struct {
 	scope constructs.Construct
-	cfg   *config.Config
+	placement
 	files assets
 
 	// pools are in the order of their names. The first of clusters is the primary one.
@@ -83,27 +61,16 @@ type builder struct {
 	problems []error
 }
 
-// New adds a deployment to scope. It fails, before it adds anything, if a file or an asset is
+// New adds a deployment to scope. It fails, before it adds anything, if a prop, a file or an asset is
 // missing or wrong. After any other error, such as one of AWS's limits, scope must not be synthesized.
 //
 // CloudFormation deletes in the reverse of the order that it creates in, and that order is
-// zone, Setup, functions and rules, Check, groups, Ready. So whatever answers a lifecycle hook
+// Claim, zone, Setup, functions and rules, Check, groups, Ready. So whatever answers a lifecycle hook
 // is there for the first instance and still there for the last.
 func New(scope constructs.Construct, id string, props Props) (*Deployment, error) {
-	if err := props.Config.CheckFiles(); err != nil {
-		return nil, err
-	}
-	files, err := locateAssets(props)
+	b, err := newBuilder(scope, id, props)
 	if err != nil {
 		return nil, err
-	}
-	b := &builder{
-		scope: constructs.NewConstruct(scope, &id), cfg: props.Config, files: files,
-		codeHashes: map[spec.Function]string{}, uploads: map[binary]spec.Asset{}, ids: map[string]int{},
-	}
-	b.pools, b.clusters = layOut(b.cfg)
-	for _, warning := range b.cfg.Warnings {
-		b.warn("config", warning.String())
 	}
 	b.addNetwork()
 	b.addZone()
@@ -124,6 +91,7 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 	b.addCheck(provider)
 	b.addPools(provider)
 	b.addAlarms(topic, b.addReady(provider, deployment))
+	b.addClaim(provider)
 
 	for key, value := range b.cfg.Tags {
 		// Tags on a listener are too new for cfn-lint's schemas, and its load balancer has them.
@@ -137,15 +105,30 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 	return b.result(), nil
 }
 
-func (b *builder) result() *Deployment {
-	d := &Deployment{VPCID: b.net.vpcID, ClusterEndpoints: b.endpoints(), Pools: map[string]Pool{}}
-	if b.hasEtcd() {
-		d.ClientSecurityGroupID, d.Endpoints = b.firewall.clients.id, b.clusters[0].endpoints()
+func newBuilder(scope constructs.Construct, id string, props Props) (*builder, error) {
+	placed, err := place(props)
+	if err != nil {
+		return nil, err
 	}
-	for _, p := range b.pools {
-		d.Pools[p.name] = Pool{GroupNames: p.GroupNames(), SecurityGroupID: p.securityGroup.id, RoleARN: p.role.arn, RoleName: p.role.name}
+	if err := errors.Join(props.Config.CheckFiles(), checkNeighbours(scope, props.Config)); err != nil {
+		return nil, err
 	}
-	return d
+	files, err := locateAssets(props)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{
+		scope: constructs.NewConstruct(scope, &id), placement: placed, files: files,
+		codeHashes: map[spec.Function]string{}, uploads: map[binary]spec.Asset{}, ids: map[string]int{},
+	}
+	b.pools, b.clusters = layOut(b.cfg)
+	for _, name := range takes(b.cfg) {
+		b.scope.Node().AddMetadata(str(takenMetadata), name, nil)
+	}
+	for _, warning := range b.cfg.Warnings {
+		b.warn("config", warning.String())
+	}
+	return b, nil
 }
 
 func (b *builder) warn(topic, message string) {

@@ -36,7 +36,7 @@ func TestHandlersExistBeforeTheGroupsAndOutliveThem(t *testing.T) {
 			require.ElementsMatch(t, rest, tpl.before(group, nil), "%s waits for all of that, and for no other group", group)
 		}
 		require.Subset(t, tpl.before("Ready", nil), tpl.ids("AWS::AutoScaling::"))
-		for _, handler := range slices.DeleteFunc(tpl.ids("AWS::Lambda::Function"), func(id string) bool { return id == "Stack" }) {
+		for _, handler := range slices.DeleteFunc(tpl.ids("AWS::Lambda::Function"), func(id string) bool { return id == "Stack" || id == "Guard" }) {
 			require.Contains(t, tpl.before(handler, nil), "Setup")
 		}
 		if _, ok := tpl.resources["Lifecycle"]; ok {
@@ -85,7 +85,7 @@ type lambdaFunction struct {
 
 func TestEachFunctionHasItsOwnRoleLogsAndCode(t *testing.T) {
 	tpl := synth(t, existingVPC)
-	require.Equal(t, []string{"Backup", "Lifecycle", "Refresh", "Stack"}, tpl.ids("AWS::Lambda::Function"))
+	require.Equal(t, []string{"Backup", "Guard", "Lifecycle", "Refresh", "Stack"}, tpl.ids("AWS::Lambda::Function"))
 	code := map[string]bool{}
 	for id, name := range map[string]spec.Function{"Backup": spec.Backup, "Lifecycle": spec.Lifecycle, "Refresh": spec.Refresh, "Stack": spec.Stack} {
 		f := properties[lambdaFunction](t, tpl, id)

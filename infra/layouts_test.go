@@ -307,7 +307,7 @@ func TestScalingIsWhatMuDescribes(t *testing.T) {
 		require.NotContains(t, batch.UserData, "/opt/quorate")
 	})
 	t.Run("nothing that only etcd needs", func(t *testing.T) {
-		require.Equal(t, []string{"Refresh", "Stack"}, tpl.ids("AWS::Lambda::Function"))
+		require.Equal(t, []string{"Guard", "Refresh", "Stack"}, tpl.ids("AWS::Lambda::Function"))
 		require.Empty(t, slices.Concat(tpl.ids("AWS::Route53::"), tpl.ids(spec.CheckResource)))
 		require.Empty(t, g.hooks())
 	})

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 )
 
 // A sizeLimit is one of AWS's that a large config can reach. Left to AWS, it would fail a deploy halfway.
@@ -60,11 +58,5 @@ func (b *builder) limitCount(what string, count, most int) {
 }
 
 func (b *builder) limitResources() {
-	count := 0
-	for _, child := range b.everythingSoFar() {
-		if *awscdk.CfnResource_IsCfnResource(child) {
-			count++
-		}
-	}
-	b.limitCount("resources", count, maxResources)
+	b.limitCount("resources", len(b.resources()), maxResources)
 }

@@ -13,7 +13,7 @@ var suppressions = []struct{ resource, finding, reason string }{
 	{"Vpc", `VPC7:`, "Flow logs cost by the byte and belong to the account's policy; an existing VPC keeps its own."},
 	{`Pool\w+Group`, `AS3:`, "EventBridge carries the groups' events."},
 	{`\w+LoadBalancer`, `ELB2:`, "A Network load balancer logs only TLS listeners, and these pass TCP through."},
-	{"(Lifecycle|Refresh|Backup|Drain)Role", `IAM5\[Resource::\*\]`,
+	{"(Lifecycle|Refresh|Backup|Drain|Guard)Role", `IAM5\[Resource::\*\]`,
 		"Describe calls take no resource. Nor do the calls with which Lambda joins a VPC, which are denied to the function's code."},
 	{"StackRole", `IAM5\[Resource::\*\]`, "DescribeImages takes no resource, and the key of a user's own CA is not known."},
 	{"(Lifecycle|Refresh|Drain)Role", `IAM5\[.*:autoScalingGroup:\*:autoScalingGroupName/[^*]+\]`,

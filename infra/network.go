@@ -153,6 +153,9 @@ func (b *builder) addZone() {
 	// CloudFormation would move a zone to a new VPC in place, cutting clients
 	// off before Setup could refuse the change. A new id makes a second, unused zone instead.
 	id := fmt.Sprintf("Zone%.4X", sha256.Sum256([]byte(b.networkName())))
+	if token.MatchString(b.networkName()) {
+		id = "Zone" // A token's text changes from one synthesis to the next.
+	}
 	b.zoneID = awsroute53.NewCfnHostedZone(b.scope, &id, &awsroute53.CfnHostedZoneProps{
 		Name: str(b.cfg.DNS.Zone + "."),
 		Vpcs: []*awsroute53.CfnHostedZone_VPCProperty{{VpcId: b.net.vpcID, VpcRegion: awscdk.Aws_REGION()}},

@@ -87,8 +87,8 @@ func (b *builder) stackPermissions() []statement {
 	statements := []statement{
 		allow("s3:CreateBucket", "s3:ListBucket", "s3:PutBucketVersioning", "s3:PutBucketPublicAccessBlock",
 			"s3:PutBucketPolicy", "s3:PutLifecycleConfiguration").on(globalARN("s3", b.bucket())),
-		allow("s3:GetObject").on(b.objects(append(b.keys(spec.StateKey), spec.DeployKey)...)...),
-		allow("s3:PutObject").on(b.objects(spec.DeployKey)...),
+		allow("s3:GetObject").on(b.objects(append(b.keys(spec.StateKey), spec.DeployKey, spec.VolumesKey)...)...),
+		allow("s3:PutObject").on(b.objects(spec.DeployKey, spec.VolumesKey)...),
 		allow("secretsmanager:CreateSecret", "secretsmanager:DescribeSecret",
 			"secretsmanager:GetSecretValue").on(b.authorities(spec.PeerCA, spec.ClientCA)...),
 		allow("cloudformation:DescribeStacks").on(*awscdk.Aws_STACK_ID()),

@@ -62,6 +62,8 @@ type securityGroup struct {
 	// oneWay describes its egress, if no group that it leads to leads back. Then that can be inline.
 	oneWay          string
 	ingress, egress []inlineRule
+	// imported is nil until the caller asks for Connections.
+	imported awsec2.ISecurityGroup
 }
 
 // A link is a rule between two of the deployment's groups.

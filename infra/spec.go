@@ -2,7 +2,6 @@ package infra
 
 import (
 	"maps"
-	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 
@@ -149,14 +148,10 @@ func (b *builder) poolTarget(p *pool) spec.PoolTarget {
 	return target
 }
 
-// slotZones names each slot's place without a reference: by its subnet's id or, in a new VPC, its zone's number.
+// slotZones names each slot's place without a reference: by its subnet's id or, if the config has none, its zone's number.
 func (b *builder) slotZones(p *pool) []string {
-	if b.cfg.Network.VPCID != "" {
+	if b.cfg.Network.VPCID != "" && !b.givenVPC {
 		return b.net.subnets(p)
 	}
-	names := make([]string, len(p.Zones))
-	for slot, zone := range p.Zones {
-		names[slot] = strconv.Itoa(zone)
-	}
-	return names
+	return p.zoneNumbers()
 }

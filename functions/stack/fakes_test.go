@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/stretchr/testify/require"
 
+	"github.com/quorate/quorate/shared/adapter/invoke"
 	"github.com/quorate/quorate/shared/adapter/secrets"
 	"github.com/quorate/quorate/shared/adapter/stacks"
 	"github.com/quorate/quorate/shared/backup/backuptest"
@@ -48,6 +49,8 @@ type account struct {
 	reserved    []string
 	images      map[spec.ImageProperties]string
 	records     []records.Record
+	functions   map[string]invoke.Origin
+	groups      []spec.GroupStem
 
 	requests int
 	events   []event.Event
@@ -139,6 +142,8 @@ func (a *account) handle(payload []byte) error {
 		zone:    func(spec.Deployment) hostedZone { return fakeZone{a} },
 		secrets: a,
 		newest:  a.newest,
+		origin:  a.origin,
+		group:   a.group,
 		phase:   func(context.Context, string) (stacks.Phase, error) { return a.phase, a.fault("phase") },
 		publish: func(_ context.Context, _ spec.Deployment, events ...event.Event) error {
 			a.events = append(a.events, events...)

@@ -10,8 +10,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"github.com/quorate/quorate/shared/adapter/invoke"
 	"github.com/quorate/quorate/shared/adapter/stacks"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/fleet"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/pki"
 	"github.com/quorate/quorate/shared/records"
@@ -47,6 +49,8 @@ type handler struct {
 	zone    func(spec.Deployment) hostedZone
 	secrets secretStore
 	newest  func(ctx context.Context, query spec.ImageProperties) (string, error)
+	origin  func(ctx context.Context, functionARN string) (invoke.Origin, error)
+	group   func(ctx context.Context, stem spec.GroupStem) (fleet.Group, error)
 	phase   func(ctx context.Context, stackID string) (stacks.Phase, error)
 	look    func(ctx context.Context, deployment string) (status.Report, error)
 	publish func(ctx context.Context, d spec.Deployment, events ...event.Event) error
@@ -130,6 +134,8 @@ func (h *handler) serve(ctx context.Context, r *request) (deferred bool, err err
 		}
 	}()
 	switch {
+	case r.ResourceType == spec.ClaimResource:
+		return false, h.claim(ctx, r)
 	case r.ResourceType == spec.SetupResource:
 		return false, h.setup(ctx, r)
 	case r.ResourceType == spec.ImageResource:

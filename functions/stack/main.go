@@ -10,12 +10,14 @@ import (
 
 	"github.com/quorate/quorate/shared/adapter/bucket"
 	"github.com/quorate/quorate/shared/adapter/bus"
+	"github.com/quorate/quorate/shared/adapter/groups"
 	"github.com/quorate/quorate/shared/adapter/images"
 	"github.com/quorate/quorate/shared/adapter/invoke"
 	"github.com/quorate/quorate/shared/adapter/secrets"
 	"github.com/quorate/quorate/shared/adapter/stacks"
 	"github.com/quorate/quorate/shared/adapter/zone"
 	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/fleet"
 	"github.com/quorate/quorate/shared/history"
 	"github.com/quorate/quorate/shared/lambdamain"
 	"github.com/quorate/quorate/shared/spec"
@@ -29,7 +31,11 @@ func main() {
 			zone:    func(d spec.Deployment) hostedZone { return zone.New(cfg, d.ZoneID) },
 			secrets: secrets.New(cfg),
 			newest:  images.New(cfg).Newest,
-			phase:   stacks.New(cfg).Phase,
+			origin:  invoke.New(cfg, "").Origin,
+			group: func(ctx context.Context, stem spec.GroupStem) (fleet.Group, error) {
+				return groups.New(cfg, string(stem)).Describe(ctx)
+			},
+			phase: stacks.New(cfg).Phase,
 			look: func(ctx context.Context, deployment string) (status.Report, error) {
 				return invoke.New(cfg, deployment).Command(ctx, status.Command{Verb: status.Look, Brief: true})
 			},

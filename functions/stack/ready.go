@@ -25,7 +25,7 @@ func (h *handler) ready(ctx context.Context, r *request) (deferred bool, err err
 		}
 		return false, err
 	}
-	kind, err := h.kind(ctx, r)
+	kind, err := h.kind(ctx, r, d)
 	if err != nil || kind == "" {
 		return false, err
 	}
@@ -48,7 +48,7 @@ func (h *handler) ready(ctx context.Context, r *request) (deferred bool, err err
 }
 
 // kind is empty for a Delete that only cleans up after an update.
-func (h *handler) kind(ctx context.Context, r *request) (roll.Kind, error) {
+func (h *handler) kind(ctx context.Context, r *request, d spec.Deployment) (roll.Kind, error) {
 	if r.Type == cfn.RequestCreate {
 		return roll.Create, nil
 	}
@@ -61,9 +61,13 @@ func (h *handler) kind(ctx context.Context, r *request) (roll.Kind, error) {
 		return roll.Update, nil
 	case phase == stacks.Deleting:
 		return roll.Teardown, nil
-	default:
-		return "", nil
 	}
+	// If no other resource has taken this one's place, the construct is being removed from the stack.
+	doc, _, err := roll.Load(ctx, h.bucket(d))
+	if last := doc.Deploy.Request; err != nil || last.StackID != r.StackID || last.LogicalID != r.LogicalID || last.PhysicalID != r.PhysicalID {
+		return "", err
+	}
+	return roll.Teardown, nil
 }
 
 func parseReady(raw json.RawMessage) (d spec.Deployment, target spec.Target, err error) {

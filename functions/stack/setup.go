@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -32,8 +33,10 @@ func (h *handler) setup(ctx context.Context, r *request) error {
 	case err != nil:
 		return err
 	case r.Type == cfn.RequestDelete && phase == stacks.Deleting:
-		return h.purge(ctx, s.Deployment)
-	case r.Type == cfn.RequestDelete, phase == stacks.RollingBack:
+		return h.deleteSetup(ctx, s.Deployment)
+	case r.Type == cfn.RequestDelete:
+		return h.leaveStack(ctx, s.Deployment)
+	case phase == stacks.RollingBack:
 		// An update removes nothing, so there is nothing to put back; and undoing a refused change must not be refused.
 		return nil
 	}
@@ -42,6 +45,12 @@ func (h *handler) setup(ctx context.Context, r *request) error {
 		return err
 	}
 	if err := checkIdentity(old, s); err != nil {
+		return err
+	}
+	if err := h.checkNames(ctx, s.Deployment, old.Deployment); err != nil {
+		return err
+	}
+	if err := h.trackVolumes(ctx, s.Deployment); err != nil {
 		return err
 	}
 	return h.ensureSecrets(ctx, s, old.own)
@@ -72,10 +81,38 @@ func (h *handler) createSetup(ctx context.Context, stackID string, s settings) e
 	if err := bucket.Ensure(ctx, stack.Partition); err != nil {
 		return err
 	}
+	if err := h.trackVolumes(ctx, s.Deployment); err != nil {
+		return err
+	}
+	if err := h.checkNames(ctx, s.Deployment, spec.Deployment{}); err != nil {
+		return err
+	}
 	if _, err := roll.Change(ctx, bucket, func(doc *roll.Document) bool { return doc.Adopt(stackID) }); err != nil {
 		return err
 	}
 	return h.ensureSecrets(ctx, s, nil)
+}
+
+func (h *handler) deleteSetup(ctx context.Context, d spec.Deployment) error {
+	// A stack that an earlier release created has yet to say how it wrote its volumes. Failing to is no reason to stay.
+	if err := h.trackVolumes(ctx, d); err != nil {
+		slog.Warn("the volumes' peer URLs were not recorded", "error", err)
+	}
+	return h.purge(ctx, d)
+}
+
+// leaveStack ends a deployment whose construct was removed from a stack that lives on. Only Ready's teardown shows that it was.
+func (h *handler) leaveStack(ctx context.Context, d spec.Deployment) error {
+	doc, _, err := roll.Load(ctx, h.bucket(d))
+	if err != nil || !doc.TearingDown() {
+		return err
+	}
+	if err := h.deleteSetup(ctx, d); err != nil {
+		return err
+	}
+	// The same stack may get the construct back, and the teardown must not empty its new groups.
+	_, err = roll.Change(ctx, h.bucket(d), func(doc *roll.Document) bool { return doc.Adopt("") })
+	return err
 }
 
 // purge deletes the records that Quorate made, without which the zone could not be deleted.

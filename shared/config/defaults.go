@@ -9,8 +9,10 @@ import (
 	"github.com/quorate/quorate/shared/spec"
 )
 
+// DefaultCIDR is the range of the VPC of a config that names no network.
+const DefaultCIDR = "10.0.0.0/16"
+
 const (
-	defaultCIDR      = "10.0.0.0/16"
 	defaultVersion   = "3.7"
 	apiServerPort    = 6443
 	nodeExporterPort = 9100
@@ -36,7 +38,7 @@ func (r *report) complete(cfg *Config) {
 	// The Route 53 API, and so the AWS CLI, prints ids with this prefix.
 	cfg.DNS.ZoneID = strings.TrimPrefix(cfg.DNS.ZoneID, "/hostedzone/")
 	if n := &cfg.Network; n.CIDR == "" && n.VPCID == "" && len(n.SubnetIDs) == 0 {
-		n.CIDR = defaultCIDR
+		n.CIDR = DefaultCIDR
 	}
 	for _, group := range cfg.SecurityGroups {
 		completeRules(group.Ingress)

@@ -139,7 +139,7 @@ func (r *report) cidr(f field, cidr string, minBits, maxBits int) {
 	prefix, err := netip.ParsePrefix(cidr)
 	switch {
 	case err != nil || !prefix.Addr().Is4():
-		r.fail(f, "must be an IPv4 CIDR such as %s", defaultCIDR)
+		r.fail(f, "must be an IPv4 CIDR such as %s", DefaultCIDR)
 	case prefix.Bits() < minBits || prefix.Bits() > maxBits:
 		r.fail(f, "must have a prefix length from /%d to /%d", minBits, maxBits)
 	case prefix != prefix.Masked():

@@ -20,7 +20,7 @@ func withHandler(t *testing.T) *world {
 		var q customRequest
 		require.NoError(t, json.Unmarshal(payload, &q))
 		mode := q.ResourceProperties.(map[string]any)["Mode"].(string)
-		words := []string{w.Status(), q.RequestType, mode}
+		words := []string{w.Status("test"), q.RequestType, mode}
 		if old, ok := q.OldResourceProperties.(map[string]any); ok {
 			words = append(words, fmt.Sprint("from ", old["Mode"]))
 		}

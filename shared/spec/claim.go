@@ -1,0 +1,31 @@
+package spec
+
+// ClaimResource comes before all else in a deployment. It fails a deploy that would
+// replace what holds a live cluster's data, or take what belongs to another deployment.
+const ClaimResource = "Custom::QuorateClaim"
+
+// ClaimProperties are the properties of a ClaimResource. They refer to none of the deployment's
+// resources, so Spec holds only the names and settings by which a running cluster is found.
+type ClaimProperties struct {
+	SetupProperties
+	// StackFunction is the logical id of the stack function, which changes with the construct's id.
+	StackFunction string `json:"StackFunction"`
+	// Groups holds every pool's.
+	Groups []GroupStem `json:"Groups"`
+	// Homes are by cluster.
+	Homes map[string]Home `json:"Homes,omitempty"`
+}
+
+// Home is where a cluster's members run.
+type Home struct {
+	Pool string `json:"Pool"`
+	// Slots holds each slot's subnet or, in the stack's own VPC, the number of its zone. It is empty without volumes.
+	Slots []string `json:"Slots,omitempty"`
+}
+
+// VolumesKey is the object that says with which peer URLs each cluster's volumes were written. It outlives the stack, as they do.
+const VolumesKey = "state/volumes.json"
+
+// LookAlias is the alias through which a function serves only the commands that change nothing.
+// IAM cannot tell one payload from another, but it can tell an alias from its function.
+const LookAlias = "look"
