@@ -41,6 +41,7 @@ func (c *checker) move(f field, cluster Cluster) {
 	if cluster.MoveIn == nil {
 		return
 	}
+	c.require(c.cfg.RestoreFrom == nil, f.key("moveIn"), "cannot be set with restoreFrom: a cluster starts from one or the other")
 	const most = 9
 	endpoints := f.key("moveIn.endpoints")
 	c.require(len(cluster.MoveIn.Endpoints) > 0 && len(cluster.MoveIn.Endpoints) <= most, endpoints, "must list 1 to %d client URLs", most)

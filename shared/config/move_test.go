@@ -39,6 +39,7 @@ func TestMoveInIsRefusedWithoutWhatItNeeds(t *testing.T) {
 		{"https://10.0.1.5:4001", "https://10.0.1.5:4001,https://10.0.1.6:4001", "with a port"},
 		{"guests: {cidrs: [10.0.1.0/24]}", "", "guests: is required with moveIn"},
 		{"cidrs: [10.0.1.0/24]", "pools: [etcd]", "outside the deployment"},
+		{"pools:\n", "restoreFrom: {bucket: copies, region: eu-central-1}\npools:\n", "cannot be set with restoreFrom"},
 		{"peerSecretArn:", "# peerSecretArn:", "peerSecretArn: is required with moveIn"},
 	} {
 		_, err := config.Parse("quorate.yaml", []byte(strings.Replace(movingIn, c.old, c.new, 1)))
