@@ -23,6 +23,10 @@ func (o objectsAPI) Get(ctx context.Context, key string) ([]byte, state.Version,
 	if key == spec.StateKey(o.w.cluster.Name) {
 		o.lookedAt = o.now
 		o.checkPause()
+		// What is read beside the state may have had its turn first.
+		if len(o.forks) > 0 {
+			o.lookedAt = o.forks[0]
+		}
 	}
 	stored, ok := o.w.bucket.objects[key]
 	if !ok {

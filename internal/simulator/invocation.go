@@ -23,6 +23,8 @@ type invocation struct {
 	lookedAt time.Duration
 	// sawPause is whether that state was paused, and in no rebuild.
 	sawPause bool
+	// forks holds when each call of Together that is under way began.
+	forks []time.Duration
 	// naps counts its sleeps since it last wrote anything.
 	naps int
 }
@@ -106,6 +108,8 @@ func (v *invocation) WithDeadline(ctx context.Context, deadline time.Time) (cont
 }
 
 func (v *invocation) Together(tasks ...func()) {
+	v.forks = append(v.forks, v.now)
+	defer func() { v.forks = v.forks[:len(v.forks)-1] }()
 	v.rand.Shuffle(len(tasks), func(i, j int) { tasks[i], tasks[j] = tasks[j], tasks[i] })
 	for _, task := range tasks {
 		task()

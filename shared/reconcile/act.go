@@ -8,6 +8,7 @@ import (
 
 	"github.com/quorate/quorate/shared/event"
 	"github.com/quorate/quorate/shared/fleet"
+	"github.com/quorate/quorate/shared/member"
 	"github.com/quorate/quorate/shared/plan"
 	"github.com/quorate/quorate/shared/state"
 )
@@ -65,7 +66,7 @@ func (r *Reconciler) take(ctx context.Context, step plan.Step) outcome {
 	out := outcome{step: step}
 	switch s := step.(type) {
 	case plan.AddLearner:
-		out.err = r.Etcd.AddLearner(ctx, s.Via, s.PeerURL)
+		out.err = r.addLearner(ctx, s)
 	case plan.Promote:
 		out.err = r.Etcd.Promote(ctx, s.Via, s.Member)
 	case plan.Remove:
@@ -104,6 +105,22 @@ func (r *Reconciler) take(ctx context.Context, step plan.Step) outcome {
 		out.err = fmt.Errorf("no way to take the step %T", step)
 	}
 	return out
+}
+
+var errStillRefused = errors.New("etcd admits no member yet")
+
+// addLearner keeps asking for as long as a run would otherwise pause. etcd refuses
+// for five seconds after a join, and asking it again costs no call to AWS.
+func (r *Reconciler) addLearner(ctx context.Context, s plan.AddLearner) error {
+	for began := r.Runtime.Now(); ; {
+		err := r.Etcd.AddLearner(ctx, s.Via, s.PeerURL)
+		if !errors.Is(err, member.ErrNotYet) {
+			return err
+		}
+		if r.Runtime.Sleep(ctx, 2*minPause) != nil || r.Runtime.Now().Sub(began) >= maxPause {
+			return fmt.Errorf("%w: %w", errStillRefused, err)
+		}
+	}
 }
 
 func (r *Reconciler) deliver(ctx context.Context, s plan.Deliver) (err error) {

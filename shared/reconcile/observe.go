@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -34,12 +35,14 @@ type observer struct {
 
 // scope is how much an observation takes in, beyond what the planner needs.
 type scope struct {
-	// reports reads the agents' reports even if the cluster is at rest.
+	// reports reads the agents' reports beside the probes, without waiting to see whether the cluster is at rest.
 	reports bool
 	// hashes compares the members' hashes if that is due, which may take minutes.
 	hashes bool
 	// records is a listing that is known to be current, or nil.
 	records *records.Set
+	// stillPending takes the last record change to be spreading, without asking.
+	stillPending bool
 }
 
 // observe looks at everything but the state, which the caller has read already.
@@ -49,14 +52,29 @@ func (r *Reconciler) observe(ctx context.Context, stored state.Cluster, s scope)
 		Probes: map[string]member.Status{}, Reports: map[string]state.Report{}, Delivered: map[string]int64{},
 		Siblings: map[string]state.Cluster{}, Drains: map[string]state.Drain{},
 	}}
-	r.Runtime.Together(func() { v.readFleet(ctx) }, func() { v.readRecords(ctx) })
+	r.Runtime.Together(func() { v.readFleet(ctx) }, func() { v.readRecords(ctx) }, func() {
+		if !s.stillPending {
+			v.followRecordChange(ctx)
+		}
+	})
 	// The probes come after, so that they are fresh however slow AWS is.
 	v.o.Now = r.Runtime.Now()
-	v.probeMembers(ctx)
+	tasks := v.probes(ctx)
+	if s.reports {
+		tasks = append(tasks, v.agentReads(ctx)...)
+	}
+	r.Runtime.Together(tasks...)
 	v.o.Now = r.Runtime.Now()
+	r.Runtime.Together(v.neededReads(ctx, s)...)
+	slices.Sort(v.o.Failures)
+	v.o.Now = r.Runtime.Now()
+	return v.o
+}
+
+// neededReads returns the look-ups that the probes have shown a need for.
+func (v *observer) neededReads(ctx context.Context, s scope) (tasks []func()) {
 	needs := v.o.Needs()
-	var tasks []func()
-	if needs.Reports || s.reports {
+	if needs.Reports && !s.reports {
 		tasks = v.agentReads(ctx)
 	}
 	if needs.Backups {
@@ -80,10 +98,7 @@ func (r *Reconciler) observe(ctx context.Context, stored state.Cluster, s scope)
 	if needs.HashesAt > 0 && s.hashes {
 		tasks = append(tasks, v.hashReads(ctx, needs.HashesAt)...)
 	}
-	r.Runtime.Together(tasks...)
-	slices.Sort(v.o.Failures)
-	v.o.Now = r.Runtime.Now()
-	return v.o
+	return tasks
 }
 
 // read makes one look-up. If it fails, the observation says so and lacks what it would have found.
@@ -103,16 +118,7 @@ func (v *observer) note(write func()) {
 
 func (v *observer) readFleet(ctx context.Context) {
 	v.read(ctx, func(ctx context.Context) error {
-		group, err := v.Group.Describe(ctx)
-		if err != nil {
-			return err
-		}
-		ids := slices.Collect(maps.Keys(v.o.State.Nodes))
-		for _, instance := range group.Instances {
-			ids = append(ids, instance.ID)
-		}
-		slices.Sort(ids)
-		machines, err := v.Group.Machines(ctx, slices.Compact(ids))
+		group, machines, err := v.describePool(ctx)
 		var volumes []fleet.Volume
 		if err == nil && v.Cluster.Volume != nil {
 			volumes, err = v.Volumes.List(ctx)
@@ -124,8 +130,27 @@ func (v *observer) readFleet(ctx context.Context) {
 	})
 }
 
-func (v *observer) probeMembers(ctx context.Context) {
-	var probes []func()
+// describePool asks EC2 about the instances in the state while it asks the group, and again only if that lists others.
+func (v *observer) describePool(ctx context.Context) (group fleet.Group, machines map[string]fleet.Machine, _ error) {
+	var groupErr, machinesErr error
+	v.Runtime.Together(
+		func() { group, groupErr = v.Group.Describe(ctx) },
+		func() { machines, machinesErr = v.Group.Machines(ctx, slices.Sorted(maps.Keys(v.o.State.Nodes))) })
+	var newcomers []string
+	for _, instance := range group.Instances {
+		if _, known := v.o.State.Nodes[instance.ID]; !known {
+			newcomers = append(newcomers, instance.ID)
+		}
+	}
+	if err := cmp.Or(groupErr, machinesErr); err != nil || len(newcomers) == 0 {
+		return group, machines, err
+	}
+	more, err := v.Group.Machines(ctx, newcomers)
+	maps.Copy(machines, more)
+	return group, machines, err
+}
+
+func (v *observer) probes(ctx context.Context) (probes []func()) {
 	for _, target := range v.o.Targets() {
 		if target.Address == "" {
 			continue
@@ -139,7 +164,7 @@ func (v *observer) probeMembers(ctx context.Context) {
 			}
 		})
 	}
-	v.Runtime.Together(append(probes, v.guestProbes(ctx)...)...)
+	return append(probes, v.guestProbes(ctx)...)
 }
 
 func (v *observer) guestProbes(ctx context.Context) (probes []func()) {
@@ -169,6 +194,9 @@ func (v *observer) readRecords(ctx context.Context) {
 			return err
 		})
 	}
+}
+
+func (v *observer) followRecordChange(ctx context.Context) {
 	if id := v.o.State.RecordChange.ID; id != "" {
 		v.read(ctx, func(ctx context.Context) (err error) {
 			v.o.InSync, err = v.Zone.InSync(ctx, id)

@@ -43,7 +43,7 @@ type Reconciler struct {
 // Group is the pool's Auto Scaling group, and its instances in EC2.
 type Group interface {
 	Describe(ctx context.Context) (fleet.Group, error)
-	// Machines leaves out the instances that EC2 does not know.
+	// Machines leaves out the instances that EC2 does not know. Its map is the caller's, and not nil.
 	Machines(ctx context.Context, ids []string) (map[string]fleet.Machine, error)
 	// Complete and Heartbeat return fleet.ErrNoAction if the hook is not open.
 	Complete(ctx context.Context, group, instance, hook string, result fleet.Result) error

@@ -20,13 +20,19 @@ const (
 	leaseTime = 15 * time.Second
 	leaseLow  = 10 * time.Second
 
-	pollEvery  = 150 * time.Millisecond
+	// A run that waits pauses for an eighth of the time since it last made progress, within these bounds.
+	// So it is quick to see the short waits end, and looks about three times a second in the long ones.
+	minPause, maxPause = 25 * time.Millisecond, 250 * time.Millisecond
+	// queuedPause is the least for a run that waits for the lease, as there may be many.
+	queuedPause = 100 * time.Millisecond
+
 	retryEvery = time.Second
 	// patience is how long a run goes on when all that it tries fails.
 	patience = 30 * time.Second
 	// listingLag is how long a run waits for AWS's listings to show what an event told of.
 	listingLag = 5 * time.Second
-	// relistAfter keeps a busy run well within the account's Route 53 rate limit.
+	// relistAfter keeps a busy run well within the account's Route 53 rate limit. It is also the longest
+	// that a run goes without asking whether a change has spread.
 	relistAfter = 2 * time.Second
 	// budget leaves time for the longest step before Lambda's limit. The schedule takes over from there.
 	budget = 5 * time.Minute
@@ -38,7 +44,7 @@ type Expectation func(plan.Fleet) bool
 // Run works until there is nothing to do, or something slow to wait for.
 // While it stays it holds the lease; a run with nothing to do writes nothing.
 func (r *Reconciler) Run(ctx context.Context, expect Expectation) error {
-	run := &run{Reconciler: r, began: r.Runtime.Now(), expect: expect}
+	run := &run{Reconciler: r, began: r.Runtime.Now(), progressed: r.Runtime.Now(), expect: expect}
 	defer run.emit()
 	for run.elapsed() < budget {
 		pause, done, err := run.pass(ctx)
@@ -55,9 +61,9 @@ func (r *Reconciler) Run(ctx context.Context, expect Expectation) error {
 // run is what one invocation remembers between its passes.
 type run struct {
 	*Reconciler
-	began  time.Time
-	expect Expectation
-	doc    document
+	began, progressed time.Time
+	expect            Expectation
+	doc               document
 	// queuedAt is the state's serial when another was first found to hold the lease.
 	queuedAt int64
 	// failingSince is when the present streak of passes with failures began.
@@ -65,25 +71,30 @@ type run struct {
 	// mootSince is when the present streak of passes began whose only steps were for hooks that are not open.
 	mootSince time.Time
 	records   *records.Set
-	listed    time.Time
-	steps     []plan.Step
-	waits     []plan.Wait
-	meter     meter
+	// listed is when the records were, and followed when their last change was asked about.
+	listed, followed time.Time
+	steps            []plan.Step
+	waits            []plan.Wait
+	meter            meter
 }
 
 func (r *run) elapsed() time.Duration { return r.Runtime.Now().Sub(r.began) }
 
+func (r *run) pause() time.Duration {
+	return min(max(r.Runtime.Now().Sub(r.progressed)/8, minPause), maxPause)
+}
+
 // pass observes, decides and acts once. It returns how long to pause before the next, or that the run is done.
 func (r *run) pass(ctx context.Context) (pause time.Duration, done bool, err error) {
-	previous := r.doc.version
-	if r.doc, err = r.reload(ctx, r.doc); err != nil {
+	o, excluded, err := r.lookAfresh(ctx)
+	if err != nil {
 		return r.retry(ctx, err)
 	}
-	if lease := r.doc.Lease; lease.Holder != r.Holder && lease.Expires.After(r.Runtime.Now()) {
-		return pollEvery, r.covered(), nil
+	if excluded {
+		return max(r.pause(), queuedPause), r.covered(), nil
 	}
-	o := r.look(ctx, r.doc.version == previous && r.doc.Lease.Holder == r.Holder)
 	r.note(o)
+	r.lagging(o)
 	p := plan.Decide(o)
 	r.logWaits(p.Waits)
 
@@ -104,7 +115,7 @@ func (r *run) pass(ctx context.Context) (pause time.Duration, done bool, err err
 
 	switch failure := errors.Join(failures...); {
 	case progressed:
-		r.failingSince = time.Time{}
+		r.failingSince, r.progressed = time.Time{}, r.Runtime.Now()
 		return 0, false, nil
 	case failure != nil && !watching:
 		return r.retry(ctx, failure)
@@ -116,7 +127,7 @@ func (r *run) pass(ctx context.Context) (pause time.Duration, done bool, err err
 	// The group lists an instance as waiting for as long as any hook is open, such as a drain's.
 	busy := len(p.Steps) > 0 && (r.mootSince.IsZero() || r.Runtime.Now().Sub(r.mootSince) < listingLag)
 	if changed || watching || busy || r.lagging(o) {
-		return pollEvery, false, nil
+		return r.pause(), false, nil
 	}
 	return 0, true, errors.Join(r.finish(ctx, nil), alarm(p.Waits))
 }
@@ -152,14 +163,39 @@ func (r *run) lagging(o plan.Observation) bool {
 	return r.expect != nil && r.elapsed() < listingLag
 }
 
-// look observes. While nobody else has written the state, nobody else has changed the records.
-func (r *run) look(ctx context.Context, alone bool) plan.Observation {
-	if now := r.Runtime.Now(); !alone || r.records == nil || now.Sub(r.listed) > relistAfter {
+// lookAfresh reads the state and observes, unless another run holds the lease.
+// The holder does both at once, and observes again if someone has written since it did.
+func (r *run) lookAfresh(ctx context.Context) (o plan.Observation, excluded bool, err error) {
+	last, holding := r.doc, r.doc.Lease.Holder == r.Holder
+	r.Runtime.Together(func() { r.doc, err = r.reload(ctx, last) }, func() {
+		if holding {
+			o = r.look(ctx, last.Cluster)
+		}
+	})
+	if err != nil || holding && r.doc.version == last.version {
+		return o, false, err
+	}
+	if lease := r.doc.Lease; lease.Holder != r.Holder && lease.Expires.After(r.Runtime.Now()) {
+		return o, true, nil
+	}
+	// Only while nobody else has written the state is it sure that nobody else has changed the records.
+	r.records = nil
+	return r.look(ctx, r.doc.Cluster), false, nil
+}
+
+func (r *run) look(ctx context.Context, stored state.Cluster) plan.Observation {
+	now := r.Runtime.Now()
+	if r.records == nil || now.Sub(r.listed) > relistAfter {
 		r.records, r.listed = nil, now
 	}
-	o := r.observe(ctx, r.doc.Cluster, scope{hashes: true, records: r.records})
+	// A change takes up to a minute to spread, so the older it is, the less often it is asked about.
+	stillPending := now.Sub(r.followed) < min(now.Sub(stored.RecordChange.Sent)/4, relistAfter)
+	if !stillPending && stored.RecordChange.ID != "" {
+		r.followed = now
+	}
+	busy := stored.Lease.Holder == r.Holder || r.expect != nil
+	o := r.observe(ctx, stored, scope{reports: busy, hashes: true, records: r.records, stillPending: stillPending})
 	r.records = o.Records
-	r.lagging(o)
 	return o
 }
 
@@ -239,8 +275,12 @@ func (r *run) backOff(failure error) (pause time.Duration, exhausted bool, err e
 	if r.failingSince.IsZero() {
 		r.failingSince = now
 	}
-	pause = pollEvery
-	if !errors.Is(failure, member.ErrNotYet) && !errors.Is(failure, state.ErrConflict) {
+	switch {
+	case errors.Is(failure, errStillRefused):
+		// The step has done the pausing.
+	case errors.Is(failure, member.ErrNotYet), errors.Is(failure, state.ErrConflict):
+		pause = r.pause()
+	default:
 		r.Log.Warn("trying again", "error", failure)
 		pause = retryEvery
 	}
