@@ -30,7 +30,11 @@ func (f *floor) repair(ctx context.Context) (r repair, _ error) {
 		return r, err
 	}
 	r.removed = time.Since(began)
-	if err := f.join(ctx, leader); err != nil {
+	learner, err := f.add(ctx, leader)
+	if err != nil {
+		return r, err
+	}
+	if err := f.promote(ctx, learner, leader); err != nil {
 		return r, err
 	}
 	r.whole = time.Since(began)

@@ -13,18 +13,19 @@ import (
 // The agent's own timings, which the script shares.
 const (
 	stallGrace = 150 * time.Millisecond
+	stallShare = 10
 	stopGrace  = 300 * time.Millisecond
 )
 
-// join adds a member as a learner, starts it, promotes it, and returns once it serves.
-func (f *floor) join(ctx context.Context, leader *process) error {
-	client, err := f.clients.at(leader.address)
+// add adds a learner and starts it.
+func (f *floor) add(ctx context.Context, via *process) (*process, error) {
+	client, err := f.clients.at(via.address)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	p, err := f.prepare()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	err = until(ctx, func() error {
 		added, err := client.MemberAddAsLearner(ctx, []string{p.peerURL()})
@@ -34,13 +35,20 @@ func (f *floor) join(ctx context.Context, leader *process) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	f.members = append(f.members, p)
-	if err := f.startLearner(ctx, p); err != nil {
+	err = f.startLearner(ctx, p)
+	f.changed = time.Now()
+	return p, err
+}
+
+// promote returns once the learner is a voter, and serves.
+func (f *floor) promote(ctx context.Context, p, via *process) error {
+	client, err := f.clients.at(via.address)
+	if err != nil {
 		return err
 	}
-	f.changed = time.Now()
 	err = until(ctx, func() error {
 		_, err := client.MemberPromote(ctx, p.id)
 		return err
@@ -54,6 +62,7 @@ func (f *floor) join(ctx context.Context, leader *process) error {
 // startLearner restarts a member that has announced itself and yet does not serve, which would last 7 s.
 func (f *floor) startLearner(ctx context.Context, p *process) error {
 	flags := []string{"--initial-cluster-state=existing", "--initial-cluster=" + initialCluster(f.members)}
+	started := time.Now()
 	if err := f.start(p, flags...); err != nil {
 		return err
 	}
@@ -61,7 +70,7 @@ func (f *floor) startLearner(ctx context.Context, p *process) error {
 		return err
 	}
 	serves := func(ctx context.Context) error { return f.expect(ctx, p.clientURL()+"/version", "etcdserver") }
-	grace, cancel := context.WithTimeout(ctx, stallGrace)
+	grace, cancel := context.WithTimeout(ctx, max(stallGrace, time.Since(started)/stallShare))
 	defer cancel()
 	if serves(grace) == nil {
 		return nil
@@ -104,32 +113,43 @@ func (f *floor) remove(ctx context.Context, p, via *process) error {
 	})
 }
 
-// roll replaces every member, the leader last, each in the order that fails no client.
+// roll replaces the members one at a time, the leader last. If it is to overlap, an old member stays until
+// the next learner is in: with four voters, etcd 3.7 admits one without waiting for the newest voter's five seconds.
 func (f *floor) roll(ctx context.Context) error {
 	old := slices.Clone(f.members)
 	leader := old[len(old)-1]
-	for _, p := range old {
-		f.publish(without(f.members, p))
-		if err := f.join(ctx, leader); err != nil {
-			return err
+	for i, p := range old {
+		f.publish(f.members[slices.Index(f.members, p)+1:])
+		learner, err := f.add(ctx, leader)
+		if err == nil && f.overlap && i > 0 {
+			err = f.retire(ctx, old[i-1], leader)
 		}
-		f.publish(without(f.members, p))
-		if p == leader {
-			client, err := f.clients.at(p.address)
-			if err != nil {
-				return err
-			}
-			leader = f.members[1]
-			if _, err := client.MoveLeader(ctx, leader.id); err != nil {
-				return err
-			}
+		if err == nil {
+			err = f.promote(ctx, learner, leader)
 		}
-		p.stop(stopGrace)
-		if err := f.remove(ctx, p, leader); err != nil {
+		if err == nil && !f.overlap && p != leader {
+			err = f.retire(ctx, p, leader)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	f.publish(without(f.members, leader))
+	client, err := f.clients.at(leader.address)
+	if err != nil {
+		return err
+	}
+	heir := f.members[1]
+	if _, err := client.MoveLeader(ctx, heir.id); err != nil {
+		return err
+	}
+	return f.retire(ctx, leader, heir)
+}
+
+// retire stops a follower and then removes it, which is the order that fails no client.
+func (f *floor) retire(ctx context.Context, p, via *process) error {
+	p.stop(stopGrace)
+	return f.remove(ctx, p, via)
 }
 
 func without(members []*process, p *process) []*process {
