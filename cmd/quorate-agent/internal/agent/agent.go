@@ -82,6 +82,8 @@ type agent struct {
 	version string
 	running *running
 	peers   peers
+	// sealed is the SHA-256 of the last snapshot that this process took, and saw to end in its own checksum.
+	sealed string
 }
 
 // Run looks after the member until ctx ends, and then stops it.

@@ -146,6 +146,8 @@ func (a *agent) stage(dataDir string) error {
 	case state.Found:
 		return founder.Found(dataDir)
 	case state.Restore:
+		// download has matched the file to this SHA-256.
+		founder.Checked = assignment.Snapshot.SHA256 == a.sealed
 		return founder.Restore(dataDir, a.home.Snapshot(), assignment.RevisionBump)
 	default:
 		return disk.MarkBlank(dataDir)
@@ -155,7 +157,7 @@ func (a *agent) stage(dataDir string) error {
 // download fetches the snapshot to restore, unless it is the one on the disk.
 func (a *agent) download(ctx context.Context) error {
 	want, file := a.record.Assignment.Snapshot, a.home.Snapshot()
-	if sum, _, err := checksum(file); err == nil && sum == want.SHA256 {
+	if sum, err := checksum(file); err == nil && sum == want.SHA256 {
 		return nil
 	}
 	return a.persist(ctx, func() error {

@@ -18,7 +18,7 @@ const callTimeout = 5 * time.Second
 // await polls until there is a sound assignment above the accepted number. It is false if ctx ended first.
 func (a *agent) await(ctx context.Context, accepted int64) (state.Delivery, bool) {
 	failing := false
-	for pause(ctx, a.reporter.pollInterval()) {
+	for a.reporter.awaitPoll(ctx) {
 		delivery, err := a.fetch(ctx)
 		// One line for a whole run of failures. To this role, having no assignment is a failure too: access denied.
 		if err != nil && !failing && ctx.Err() == nil {

@@ -33,7 +33,12 @@ func (a *agent) watchPeers(ctx context.Context, prober *etcd.Prober) {
 			}
 			size = len(members)
 		}
+		silent := a.peers.silent()
 		lost := a.peers.probe(ctx, prober)
+		// If that is the end of the quorum, an order to stop comes before the silence is worth reporting.
+		if a.peers.silent() > silent {
+			a.reporter.stir()
+		}
 		a.reporter.update(func(r *state.Report) { r.LostPeers = lost })
 	}
 }
@@ -51,6 +56,16 @@ func (p peers) among(members []etcd.Peer, self etcd.Member) peers {
 		}
 	}
 	return next
+}
+
+// silent counts the peers that did not answer their last probe.
+func (p peers) silent() (count int) {
+	for _, peer := range p {
+		if !peer.silent.since.IsZero() {
+			count++
+		}
+	}
+	return count
 }
 
 // probe returns the names of the lost peers, in ascending order.

@@ -33,7 +33,7 @@ type reporter struct {
 	detail  event.Detail
 	log     *slog.Logger
 
-	dirty, news signal
+	dirty, news, stirred signal
 
 	mu     sync.Mutex
 	report state.Report
@@ -58,7 +58,7 @@ func newReporter(c Config, instanceID string, keys *disk.Keys) *reporter {
 	return &reporter{
 		objects: c.Store, key: spec.ReportKey(spec.UserID(c.RoleID, instanceID), c.Cluster.Name),
 		events: c.Events, detail: event.Detail{Deployment: c.Deployment, Cluster: c.Cluster.Name, InstanceID: instanceID},
-		log: c.Log, dirty: make(signal, 1), news: make(signal, 1),
+		log: c.Log, dirty: make(signal, 1), news: make(signal, 1), stirred: make(signal, 1),
 		report:    state.Report{PeerRequest: string(keys.PeerRequest), ServerRequest: string(keys.ServerRequest)},
 		changedAt: time.Now(),
 	}
@@ -103,11 +103,22 @@ func (r *reporter) refuse(err error) {
 	r.dirty.raise()
 }
 
-// stir makes polling eager for a while.
+// stir makes polling eager for a while, and at once.
 func (r *reporter) stir() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.changedAt = time.Now()
+	r.stirred.raise()
+}
+
+// awaitPoll is false if ctx ended first.
+func (r *reporter) awaitPoll(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+	case <-r.stirred:
+	case <-time.After(r.pollInterval()):
+	}
+	return ctx.Err() == nil
 }
 
 // pollInterval is short while an assignment is likely to come.

@@ -64,9 +64,8 @@ func (a *agent) salvage(ctx context.Context, scratch string) (disk.Outcome, erro
 		return disk.Outcome{}, err
 	}
 	taken.Key = fmt.Sprintf("%s%d.db", spec.SealPrefix(a.userID, a.Cluster.Name), a.record.Assignment.Number)
-	taken.EtcdVersion = a.version
-	taken.SHA256, taken.Size, err = checksum(dir.Snapshot())
-	return disk.Outcome{Progress: state.Sealed, Log: log.End(), Snapshot: taken}, err
+	taken.EtcdVersion, a.sealed = a.version, taken.SHA256
+	return disk.Outcome{Progress: state.Sealed, Log: log.End(), Snapshot: taken}, nil
 }
 
 func (a *agent) upload(ctx context.Context, key string) error {
@@ -80,13 +79,13 @@ func (a *agent) upload(ctx context.Context, key string) error {
 	return a.Store.Upload(ctx, key, file)
 }
 
-func checksum(path string) (sum string, size int64, err error) {
+func checksum(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	defer file.Close()
 	hash := sha256.New()
-	size, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), size, err
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
 }

@@ -17,8 +17,10 @@ const (
 	startPeriod   = 10 * time.Second
 	// patience is how long trouble must last to be reported. An election takes less.
 	patience = 3 * time.Second
-	// stallGrace is how long a member that has joined gets to serve by itself.
+	// stallGrace is how long a member that has joined gets to serve by itself. The slower
+	// its join, the more a needless restart costs, so it gets at least the join's time divided by stallShare.
 	stallGrace = 150 * time.Millisecond
+	stallShare = 10
 )
 
 // spell is an unbroken run of bad observations.
@@ -93,7 +95,7 @@ func (a *agent) hasPublished(ctx context.Context, prober *etcd.Prober) bool {
 // When that entry comes back inside its first snapshot, etcd waits out a
 // timeout of 7 s before it serves. A restart on the same data is much quicker.
 func (a *agent) stalls(ctx context.Context, prober *etcd.Prober) bool {
-	grace, cancel := context.WithTimeout(ctx, stallGrace)
+	grace, cancel := context.WithTimeout(ctx, max(stallGrace, time.Since(a.running.started)/stallShare))
 	defer cancel()
 	return prober.Ping(grace, a.self.ClientURL()) != nil && ctx.Err() == nil
 }

@@ -14,6 +14,8 @@ type Founder struct {
 	Name    string
 	PeerURL string
 	Token   string
+	// Checked is whether the snapshot's trailing checksum is known to hold, which spares reading it once more.
+	Checked bool
 }
 
 // Restore makes the founder's data directory from a snapshot file, whose
@@ -21,6 +23,7 @@ type Founder struct {
 func (f Founder) Restore(dataDir, file string, bump int64) error {
 	config := f.config(dataDir, file)
 	config.RevisionBump, config.MarkCompacted = uint64(bump), bump > 0
+	config.SkipHashCheck = f.Checked
 	if err := restore(config); err != nil {
 		return fmt.Errorf("restore the snapshot: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ import (
 const replayTimeout = 15 * time.Minute
 
 // Salvage writes to w a snapshot of all that a stopped member holds, with the
-// tail of its log, and returns its Revision and Keys. That may include writes
+// tail of its log, and describes it, but for its Key and EtcdVersion. It may include writes
 // that were never acknowledged. The member's files are only read: command runs
 // on a copy in command.Dir, which must be empty and closed to other users.
 func Salvage(ctx context.Context, command etcd.Command, dataDir string, log *Log, w io.Writer) (state.Snapshot, error) {
@@ -40,7 +41,7 @@ func Salvage(ctx context.Context, command etcd.Command, dataDir string, log *Log
 
 	described, err := describe(ctx, server.conn)
 	if err == nil {
-		err = save(ctx, server.conn, w)
+		described.SHA256, described.Size, err = save(ctx, server.conn, w)
 	}
 	if exit := server.process.Exit(); err != nil && exit != nil {
 		return state.Snapshot{}, fmt.Errorf("replay the member's log: %w", exit)
@@ -71,11 +72,11 @@ func describe(ctx context.Context, conn *grpc.ClientConn) (state.Snapshot, error
 	return state.Snapshot{Revision: answer.GetHeader().GetRevision(), Keys: answer.GetCount()}, nil
 }
 
-// save streams a snapshot, and checks its last message, which is the SHA-256 of the others.
-func save(ctx context.Context, conn *grpc.ClientConn, w io.Writer) error {
+// save streams a snapshot, and checks its last message, which is the SHA-256 of the others. It returns that of the whole.
+func save(ctx context.Context, conn *grpc.ClientConn, w io.Writer) (checksum string, size int64, _ error) {
 	stream, err := pb.NewMaintenanceClient(conn).Snapshot(ctx, &pb.SnapshotRequest{})
 	if err != nil {
-		return fmt.Errorf("take a snapshot: %w", err)
+		return "", 0, fmt.Errorf("take a snapshot: %w", err)
 	}
 	sum := sha256.New()
 	var last []byte
@@ -85,16 +86,18 @@ func save(ctx context.Context, conn *grpc.ClientConn, w io.Writer) error {
 			break
 		}
 		if err != nil {
-			return fmt.Errorf("take a snapshot: %w", err)
+			return "", 0, fmt.Errorf("take a snapshot: %w", err)
 		}
 		sum.Write(last)
 		last = message.GetBlob()
 		if _, err := w.Write(last); err != nil {
-			return err
+			return "", 0, err
 		}
+		size += int64(len(last))
 	}
 	if !bytes.Equal(last, sum.Sum(nil)) {
-		return errors.New("take a snapshot: it does not end in its own SHA-256")
+		return "", 0, errors.New("take a snapshot: it does not end in its own SHA-256")
 	}
-	return nil
+	sum.Write(last)
+	return hex.EncodeToString(sum.Sum(nil)), size, nil
 }
