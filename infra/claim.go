@@ -3,6 +3,7 @@ package infra
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -23,6 +24,7 @@ func (b *builder) addClaim(stackFunction awslambda.CfnFunction) {
 			allow("cloudformation:DescribeStacks").on(*awscdk.Aws_STACK_ID()),
 			allow("lambda:ListTags").on(b.functionARN(spec.Stack)),
 			allow("autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeWarmPool").on("*"),
+			allow("s3:GetObject").on(b.objects(b.keys(spec.StateKey)...)...),
 		},
 	})
 	properties := spec.ClaimProperties{
@@ -34,7 +36,9 @@ func (b *builder) addClaim(stackFunction awslambda.CfnFunction) {
 		properties.Groups = append(properties.Groups, p.GroupName)
 	}
 	for _, c := range b.clusters {
-		properties.Homes[c.name] = b.home(c.pool)
+		home := b.home(c.pool)
+		home.Guests = strings.Join(slices.Concat(c.Guests.CIDRs, c.Guests.SecurityGroupIDs), ",")
+		properties.Homes[c.name] = home
 	}
 	claim := b.addCustomResource("Claim", spec.ClaimResource, guard, promptAnswer, object(properties))
 	claim.Node().AddDependency(b.routes...)

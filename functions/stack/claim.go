@@ -43,6 +43,9 @@ func (h *handler) claim(ctx context.Context, r *request) error {
 	if err := checkHomes(old.Homes, next.Homes); err != nil {
 		return err
 	}
+	if err := h.checkGuests(ctx, old, next); err != nil {
+		return err
+	}
 	return h.claimGroups(ctx, slices.DeleteFunc(next.Groups, func(g spec.GroupStem) bool { return slices.Contains(old.Groups, g) }))
 }
 

@@ -21,6 +21,8 @@ type Home struct {
 	Pool string `json:"Pool"`
 	// Slots holds each slot's subnet or, in the stack's own VPC, the number of its zone. It is empty without volumes.
 	Slots []string `json:"Slots,omitempty"`
+	// Guests lists, with commas between them, the networks that the firewall opens to members that Quorate does not run.
+	Guests string `json:"Guests,omitempty"`
 }
 
 // VolumesKey is the object that says with which peer URLs each cluster's volumes were written. It outlives the stack, as they do.
