@@ -25,7 +25,7 @@ func TestARollIsStoredOnlyWhenMeant(t *testing.T) {
 
 	conflicts := 2
 	w.fault = func(call string) error {
-		if call == "swap" && conflicts > 0 {
+		if call == "put" && conflicts > 0 {
 			conflicts--
 			return state.ErrConflict
 		}
