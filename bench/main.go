@@ -36,6 +36,7 @@ var rows = []row{
 	{"idle", measureIdlePass},
 	{"cold-start", measureColdStarts},
 	{"agent", measureAgents},
+	{"backup", measureBackups},
 }
 
 // bench is what the rows share.

@@ -97,7 +97,7 @@ func (s spooled) Open(ctx context.Context, key string) (io.ReadCloser, error) {
 
 // spool is an S3 that holds its last multipart upload in a file, so that it adds nothing to the heap.
 func spool(b *testing.B) *bucket.Bucket {
-	const partSize = 8 << 20
+	const partSize = 5 << 20
 	file, err := os.Create(filepath.Join(b.TempDir(), "object"))
 	require.NoError(b, err)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -14,11 +14,12 @@ import (
 // ErrChecksum means that an object is not the one that was asked for.
 var ErrChecksum = errors.New("checksum mismatch")
 
-// Upload streams an object of any size up to 80 GB, holding only a few parts
+// Upload streams an object of any size up to 50 GB, holding only a few parts
 // in memory. If body fails, no object appears.
 func (b *Bucket) Upload(ctx context.Context, key string, body io.Reader) error {
 	uploader := transfermanager.New(b.client, func(o *transfermanager.Options) {
-		o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = 8<<20, 8<<20, 2
+		// The smallest parts that S3 takes allow the most connections for the memory.
+		o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = 5<<20, 5<<20, 4
 	})
 	in := &transfermanager.UploadObjectInput{Bucket: b.name, ExpectedBucketOwner: b.owner, Key: &key, Body: body}
 	if _, err := uploader.UploadObject(ctx, in); err != nil {
