@@ -48,7 +48,7 @@ func functions(cfg *config.Config) []spec.Function {
 // the VPC, so that it can answer CloudFormation whatever state the network is in.
 func (b *builder) addStackFunction() awslambda.CfnFunction {
 	return b.addFunction(function{
-		id: "Stack", name: spec.Stack, description: "Answers the stack's custom resources",
+		id: "Stack", name: spec.Stack, description: "Answers the stack's custom resources, and signs operators' client certificates",
 		timeout: 2 * time.Minute, memoryMiB: 256, permissions: b.stackPermissions(),
 	})
 }

@@ -75,6 +75,7 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 	b.addNetwork()
 	b.addZone()
 	b.addDeadLetterQueue()
+	b.addInstanceLogs()
 	for _, p := range b.pools {
 		if err := b.equip(p); err != nil {
 			return nil, err

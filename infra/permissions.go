@@ -155,7 +155,7 @@ func (b *builder) drainPermissions() []statement {
 	}
 }
 
-// agentPermissions keep an instance to its own report, assignment, seal, request and grant.
+// agentPermissions keep an instance to its own report, assignment, seal, request, grant and logs.
 func (b *builder) agentPermissions(p *pool) []statement {
 	if !p.NeedsAgent() {
 		return nil
@@ -178,6 +178,7 @@ func (b *builder) agentPermissions(p *pool) []statement {
 		allow("s3:PutObject").on(b.objects(writes...)...),
 		allow("s3:PutObject", "s3:AbortMultipartUpload").on(b.objects(seals...)...),
 		publish(event.AgentSource),
+		b.writeOwnLogs(p),
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/gateway"
 	"github.com/quorate/quorate/sandbox/internal/iam"
 	"github.com/quorate/quorate/sandbox/internal/lambda"
+	"github.com/quorate/quorate/sandbox/internal/logs"
 	"github.com/quorate/quorate/sandbox/internal/machine"
 	"github.com/quorate/quorate/sandbox/internal/route53"
 	"github.com/quorate/quorate/sandbox/internal/s3"
@@ -36,6 +37,7 @@ type services struct {
 	stacks      *cfn.Engine
 	lambda      *lambda.Service
 	cloudwatch  *cloudwatch.Service
+	logs        *logs.Service
 	bus         *events.Service
 	ec2         *ec2.Service
 	elb         *elb.Service
@@ -62,11 +64,12 @@ func (s *Sandbox) startServices() (err error) {
 	if err := s.startCompute(); err != nil {
 		return err
 	}
+	s.logs = logs.New()
 	s.startLambda()
 	s.startCloudWatch()
 	s.startCloudFormation()
 	s.gateway = gateway.New(s.iam, s.observeCall,
-		s.autoscaling.API(), s.bus.API(), s.ec2.API(), s.elb.API(), s.lambda.API(), s.route53.API(), s.s3.API(),
+		s.autoscaling.API(), s.bus.API(), s.ec2.API(), s.elb.API(), s.lambda.API(), s.logs.API(), s.route53.API(), s.s3.API(),
 		s.secrets.API(), s.sqs.API(), s.ssm.API(), s.stacks.API(), s.iam.STS())
 	s.gateway.Elsewhere = cmp.Or(s.options.Elsewhere, NewElsewhere(s.path(s3Dir))).services
 	s.gateway.SetLatency(s.options.Latency)
@@ -98,6 +101,7 @@ func (s *Sandbox) startLambda() {
 		Credentials: s.iam.FunctionCredentials,
 		Authorize:   s.iam.AuthorizeLambda,
 		DeadLetter:  s.sqs.DeadLetter,
+		Log:         s.logs.Follow,
 		Notify:      s.console.printf,
 		Count:       s.countInvocation,
 	})
@@ -108,7 +112,7 @@ func (s *Sandbox) startCloudFormation() {
 	providers := inertProviders()
 	for _, more := range []wire.Providers{
 		s.autoscaling.Providers(), s.bus.Providers(), s.ec2.Providers(), s.elb.Providers(), s.iam.Providers(),
-		s.lambda.Providers(), s.route53.Providers(), s.sqs.Providers(), s.cloudwatch.Providers(),
+		s.lambda.Providers(), s.route53.Providers(), s.sqs.Providers(), s.cloudwatch.Providers(), s.logs.Providers(),
 	} {
 		maps.Copy(providers, more)
 	}

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/quorate/quorate/cmd/quorate-agent/internal/agent"
@@ -34,14 +35,15 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	if err := run(*root, log); err != nil {
+	out := outputs{}
+	log := slog.New(slog.NewJSONHandler(out.add(spec.AgentSource), nil))
+	if err := run(*root, out, log); err != nil {
 		log.Error("cannot run", "error", err)
 		os.Exit(1)
 	}
 }
 
-func run(root string, log *slog.Logger) error {
+func run(root string, out outputs, log *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	root, err := filepath.Abs(root)
@@ -62,9 +64,20 @@ func run(root string, log *slog.Logger) error {
 		return err
 	}
 
-	store := bucket.New(cfg, settings.Bucket, settings.Account)
 	var members sync.WaitGroup
+	startMembers(ctx, &members, cfg, settings, root, out, log)
+	defer out.ship(cfg, settings.Deployment, log)()
+	if len(settings.Grants) > 0 {
+		runClient(ctx, cfg, settings, root, log)
+	}
+	members.Wait()
+	return nil
+}
+
+func startMembers(ctx context.Context, members *sync.WaitGroup, cfg aws.Config, settings spec.Agent, root string, out outputs, log *slog.Logger) {
+	store := bucket.New(cfg, settings.Bucket, settings.Account)
 	for _, cluster := range settings.Clusters {
+		etcdLog := out.add(spec.EtcdSource(cluster.Name))
 		members.Go(func() {
 			agent.Run(ctx, agent.Config{
 				Deployment: settings.Deployment,
@@ -78,15 +91,10 @@ func run(root string, log *slog.Logger) error {
 				Volumes:    volume.Disks{Root: root, Device: cluster.Device},
 				LookUp:     net.DefaultResolver.LookupHost,
 				Log:        log.With("cluster", cluster.Name),
-				EtcdLog:    os.Stderr,
+				EtcdLog:    etcdLog,
 			})
 		})
 	}
-	if len(settings.Grants) > 0 {
-		runClient(ctx, cfg, settings, root, log)
-	}
-	members.Wait()
-	return nil
 }
 
 // claim reads the configuration, and locks it so that a second agent cannot move data from under the first.

@@ -84,8 +84,10 @@ func (m *machine) serveAWS() {
 	require.NoError(m.t, objects.CreateBucket("bucket"))
 	mux := http.NewServeMux()
 	mux.Handle("/bucket/", gofakes3.New(objects).Server())
-	mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		m.wakes.Add(1)
+	mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Amz-Target") == "AWSEvents.PutEvents" {
+			m.wakes.Add(1)
+		}
 		_, _ = io.WriteString(w, "{}")
 	})
 	for path, answer := range map[string]string{"api/token": "token", "meta-data/instance-id": "i-1", "meta-data/local-ipv4": m.address} {

@@ -17,6 +17,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/identity"
 	"github.com/quorate/quorate/shared/adapter/invoke"
 	"github.com/quorate/quorate/shared/backup"
+	"github.com/quorate/quorate/shared/clientcert"
 	"github.com/quorate/quorate/shared/config"
 	"github.com/quorate/quorate/shared/pki"
 	"github.com/quorate/quorate/shared/spec"
@@ -34,6 +35,9 @@ type cloud interface {
 	// Pools returns none if the deployed release does not report on them.
 	Pools(context.Context) ([]status.Pool, error)
 	Backup(context.Context, backup.Command) (backup.Manifest, error)
+	Certify(context.Context, clientcert.Order) (clientcert.Issued, error)
+	// Logs returns a function's log group or, for none, that of the instances.
+	Logs(context.Context, spec.Function) (logGroup, error)
 	// Bucket needs no stack, so backups are within reach after a destroy.
 	Bucket(context.Context) (files, error)
 	// Authority needs no stack either.

@@ -24,7 +24,7 @@ func (c *cli) addCompletions(cmd *cobra.Command) {
 		"config":   cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		"output":   oneOf(string(asText), string(asJSON)),
 		"cluster":  c.fromConfig((*config.Config).ClusterNames),
-		"pool":     c.completePools(),
+		"pool":     c.fromConfig(poolNames),
 		"instance": c.completeInstances(),
 		"backup":   c.completeBackups(),
 	} {
@@ -61,9 +61,7 @@ func (c *cli) fromConfig(words func(*config.Config) []string) cobra.CompletionFu
 	})
 }
 
-func (c *cli) completePools() cobra.CompletionFunc {
-	return c.fromConfig(func(cfg *config.Config) []string { return slices.Sorted(maps.Keys(cfg.Pools)) })
-}
+func poolNames(cfg *config.Config) []string { return slices.Sorted(maps.Keys(cfg.Pools)) }
 
 // completeInstances offers the instances that host etcd, each with its zone and role.
 func (c *cli) completeInstances() cobra.CompletionFunc {

@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/quorate/quorate/shared/adapter/logs"
 	"github.com/quorate/quorate/shared/backup"
 	"github.com/quorate/quorate/shared/backup/backuptest"
 	"github.com/quorate/quorate/shared/backup/snapfile"
@@ -47,11 +49,20 @@ type fixture struct {
 	orders []status.Command
 	// afterOrder holds what happens at each look once there has been an order.
 	afterOrder []func(*status.Cluster) error
-	onBackup   func(backup.Command) (backup.Manifest, error)
+	// looks holds what happens at each of the next looks.
+	looks    []func(*status.Cluster) error
+	onBackup func(backup.Command) (backup.Manifest, error)
+
+	logsMu sync.Mutex
+	// logs holds the instances' lines under no name.
+	logs    map[spec.Function][]logs.Stored
+	logsErr error
 }
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, bucket: &backuptest.Bucket{}, config: writeFile(t, []byte(demoConfig))}
+	f.logs = map[spec.Function][]logs.Stored{}
+	f.log(spec.Lifecycle, "s", `{"msg":"metrics","Reconciled":1,"_aws":{}}`)
 	f.connect = func(context.Context, string) (cloud, error) { return f, nil }
 	f.cluster = status.Cluster{Name: "main", ID: "a1", Size: 3, Healthy: true, Established: true, Quorum: true, Version: "3.7.4"}
 	for i, name := range []string{"a", "b", "c"} {
@@ -70,10 +81,12 @@ func (f *fixture) Lifecycle(_ context.Context, command status.Command) (_ status
 		err = f.refusal
 	case command.Verb != status.Look && !command.DryRun:
 		f.orders = append(f.orders, command)
+	case len(f.looks) > 0:
+		err, f.looks = f.looks[0](&f.cluster), f.looks[1:]
 	case len(f.orders) > 0 && len(f.afterOrder) > 0:
 		err, f.afterOrder = f.afterOrder[0](&f.cluster), f.afterOrder[1:]
 	}
-	return status.Report{Deployment: "demo", Healthy: f.cluster.Healthy, Clusters: append([]status.Cluster{f.cluster}, f.others...)}, err
+	return status.Report{Deployment: "demo", Observed: time.Now(), Healthy: f.cluster.Healthy, Clusters: append([]status.Cluster{f.cluster}, f.others...)}, err
 }
 
 func (f *fixture) Refresh(_ context.Context, command status.Command) (status.Report, error) {

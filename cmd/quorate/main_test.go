@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,8 +10,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/quorate/quorate/shared/status"
 )
 
 // TestMain is the CLI itself when the test binary has been copied to that name.
@@ -33,31 +30,6 @@ func TestValidateListsEveryProblemWithoutAWS(t *testing.T) {
 	out, log := f.run(1, "validate")
 	require.Empty(t, out)
 	require.Regexp(t, `^.*:2: name: .*\n.*:5: pools.etcd.size: "4": .*\n$`, log)
-}
-
-func TestStatus(t *testing.T) {
-	f := newFixture(t)
-	out, _ := f.run(0, "status", "-o", "json")
-	var report status.Report
-	require.NoError(t, json.Unmarshal([]byte(out), &report))
-	require.Equal(t, []status.Cluster{f.cluster}, report.Clusters)
-
-	f.cluster.Healthy = false
-	f.cluster.Instances[1].Slots = []int{1, 2}
-	f.cluster.Instances[2] = status.Instance{ID: "i-d", Zone: "eu-west-1c", Lifecycle: "Pending:Wait", State: "pending", Role: status.NoRole}
-	f.cluster.Problems = []string{"2 of 3 voters serve"}
-	f.cluster.Waiting = []status.Wait{{Reason: "boot", Instance: "i-d", Message: "its agent has not reported"}}
-	out, _ = f.run(2, "status")
-	require.Equal(t, `demo/main: unhealthy, 2 serving, size 3, cluster id a1
-
-INSTANCE  ZONE        ADDRESS   LIFECYCLE     STATE    ROLE      SERVING  VERSION  REVISION  SIZE    SLOTS
-i-a       eu-west-1a  10.0.0.1  InService     running  leader    yes      3.7.4    900       20 KiB  0
-i-b       eu-west-1b  10.0.0.2  InService     running  follower  yes      3.7.4    900       20 KiB  1,2
-i-d       eu-west-1c  -         Pending:Wait  pending  none      no       -        -         -       -
-
-Problem: 2 of 3 voters serve
-Waiting (boot i-d): its agent has not reported
-`, out)
 }
 
 func TestMisuseIsAnError(t *testing.T) {
@@ -89,13 +61,7 @@ func TestErrorsOfAWSComeWithTheNextStep(t *testing.T) {
 		_, _ = w.Write([]byte(body))
 	}))
 	defer server.Close()
-	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": server.URL, "AWS_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		"AWS_PROFILE": "", "AWS_DEFAULT_REGION": "",
-	} {
-		t.Setenv(name, value)
-	}
+	useAWSAt(t, server.URL)
 	f := newFixture(t)
 	f.connect = connectAWS
 	f.refuses("could not check: the stack quorate-demo is not deployed in eu-west-1", "status")

@@ -51,7 +51,7 @@ func TestStatusShowsThePoolsAndTheirRolls(t *testing.T) {
 		},
 	}
 	out, _ := f.run(2, "status")
-	require.Regexp(t, `(?s)^demo/main: healthy.* SLOTS\n.*demo/events: unhealthy.* SLOTS +VOLUME\ni-a [^\n]* vol-1\n`, out)
+	require.Regexp(t, `(?s)^demo/main: healthy.* STATE\n.*demo/events: unhealthy.* STATE\ni-a [^\n]* serving, vol-1\n`, out)
 	require.Contains(t, out, `
 
 POOL  ROLE           GROUP      HEALTHY  DESIRED  READY  OUTDATED  ROLL

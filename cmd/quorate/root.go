@@ -34,6 +34,7 @@ func (c *cli) rootCommand() *cobra.Command {
 
 func (c *cli) addCommands(root *cobra.Command) {
 	addGroup(root, "Set up",
+		c.initCommand(),
 		c.validateCommand(),
 		c.schemaCommand(),
 		c.imagesCommand(),
@@ -43,6 +44,7 @@ func (c *cli) addCommands(root *cobra.Command) {
 		c.statusCommand(),
 		c.planCommand(),
 		c.historyCommand(),
+		c.logsCommand(),
 	)
 	addGroup(root, "Operate",
 		c.pauseCommand(),
@@ -50,6 +52,7 @@ func (c *cli) addCommands(root *cobra.Command) {
 		c.replaceCommand(),
 		c.rollCommand(),
 		c.snapshotCommand(),
+		c.certCommand(),
 	)
 	addGroup(root, "Recover",
 		c.restoreCommand(),

@@ -14,7 +14,7 @@ func (c *cli) schemaCommand() *cobra.Command {
 		Short: "Print the config's JSON Schema, for an editor",
 		Long: "Print the config's JSON Schema, for an editor. Save it beside the config, and start that with:\n\n" +
 			"  # yaml-language-server: $schema=quorate.schema.json",
-		Example: "  quorate schema > quorate.schema.json",
+		Example: "quorate schema > quorate.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := io.WriteString(c.out, config.Schema)

@@ -4,30 +4,64 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/quorate/quorate/shared/adapter/logs"
 	"github.com/quorate/quorate/shared/config"
+	"github.com/quorate/quorate/shared/metric"
+	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/status"
 )
 
+const (
+	// silence is how long the lifecycle function, which is woken every minute, may go without a pass.
+	silence = 5 * time.Minute
+	// asideTimeout bounds a look-up that the verdict does not depend on.
+	asideTimeout = 10 * time.Second
+
+	unattended = "etcd serves without it, but nothing is repaired, replaced or renewed meanwhile.\n" +
+		"Run quorate logs --function lifecycle, and see docs/runbook.md#silent-reconciler"
+)
+
+type statusOptions struct {
+	watch, wait       bool
+	interval, timeout time.Duration
+	output            *format
+}
+
 func (c *cli) statusCommand() *cobra.Command {
+	var o statusOptions
 	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show the members and the pools, and what is wrong or awaited",
-		Long:  "Show the members and the pools, and what is wrong or awaited.\n\nExit status: 0 healthy, 1 could not check, 2 unhealthy.",
-		Args:  cobra.NoArgs,
+		Use:     "status",
+		Short:   "Show the members and the pools, and what is wrong or awaited",
+		Long:    "Show the members and the pools, and what is wrong or awaited.\n\nExit status: 0 healthy, 1 could not check, 2 unhealthy.",
+		Example: "quorate status --watch\nquorate status --wait --timeout 10m -o json",
+		Args:    cobra.NoArgs,
 	}
-	output := formatFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.status(cmd.Context(), *output) }
+	o.output = formatFlag(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&o.watch, "watch", false, "show it again and again, until Ctrl-C")
+	flags.BoolVar(&o.wait, "wait", false, "return once the deployment is healthy")
+	flags.DurationVar(&o.interval, "interval", 2*c.poll, "the pause between the looks of --watch and --wait")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "when --wait gives up; also ends a --watch, if given")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case !o.watch && !o.wait && (flags.Changed("timeout") || flags.Changed("interval")):
+			return misuse(cmd, errors.New("--timeout and --interval need --wait or --watch"))
+		case o.interval <= 0 || o.timeout <= 0:
+			return misuse(cmd, errors.New("--timeout and --interval must be more than zero"))
+		case !o.wait && !flags.Changed("timeout"):
+			o.timeout = 0
+		}
+		return c.status(cmd.Context(), o)
+	}
 	return cmd
 }
 
-func (c *cli) status(ctx context.Context, output format) error {
+func (c *cli) status(ctx context.Context, o statusOptions) error {
 	cfg, err := config.Load(c.file)
 	if err != nil {
 		return err
@@ -36,173 +70,115 @@ func (c *cli) status(ctx context.Context, output format) error {
 	if err != nil {
 		return err
 	}
-	report, err := c.check(ctx, deployment, cfg)
-	if err != nil {
-		return fmt.Errorf("could not check: %w", err)
+	look := func(ctx context.Context) finding { return check(ctx, deployment, cfg) }
+	if o.watch || o.wait {
+		return c.keepLooking(ctx, look, o)
 	}
-	if output == asJSON {
-		err = c.printJSON(report)
-	} else {
-		err = c.printReport(report)
-	}
-	if err == nil && !report.Healthy {
+	return c.conclude(look(ctx), *o.output)
+}
+
+// finding is the outcome of one look.
+type finding struct {
+	report status.Report
+	// err means that there is no report, and poolsErr that it lacks the pools.
+	err, poolsErr error
+}
+
+// verdict is the error that stands for the finding's exit status.
+func (f finding) verdict() error {
+	switch {
+	case f.err != nil:
+		return fmt.Errorf("could not check: %w", f.err)
+	case !f.report.Healthy:
 		return errFindings
 	}
-	return err
+	return nil
+}
+
+func (c *cli) conclude(f finding, output format) (err error) {
+	if f.err != nil {
+		return f.verdict()
+	}
+	c.warnOfPools(f)
+	if output == asJSON {
+		err = c.printJSON(f.report)
+	} else {
+		err = c.printReport(f.report)
+	}
+	if err != nil {
+		return err
+	}
+	return f.verdict()
+}
+
+func (c *cli) warnOfPools(f finding) {
+	if f.poolsErr != nil {
+		c.notef("The pools could not be checked, so the verdict is on etcd alone: %v", f.poolsErr)
+	}
 }
 
 // check reports on etcd whether or not it can on the pools, which a monitor of etcd may not be allowed to.
-func (c *cli) check(ctx context.Context, deployment cloud, cfg *config.Config) (report status.Report, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+func check(ctx context.Context, deployment cloud, cfg *config.Config) finding {
+	limited, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	report = status.Report{Deployment: cfg.Name, Observed: time.Now().UTC(), Healthy: true, Clusters: []status.Cluster{}}
+	f := finding{report: status.Report{Deployment: cfg.Name, Observed: time.Now().UTC(), Healthy: true, Clusters: []status.Cluster{}}}
 	hasEtcd := len(cfg.ClusterNames()) > 0
 	if hasEtcd {
-		if report, err = deployment.Lifecycle(ctx, status.Command{Verb: status.Look}); err != nil {
-			return report, err
+		if f.report, f.err = deployment.Lifecycle(limited, status.Command{Verb: status.Look}); f.err != nil {
+			return finding{err: explainFailedLook(ctx, deployment, cfg, f.err)}
 		}
+		f.report.Reconciler = listen(ctx, deployment, f.report.Observed)
 	}
-	pools, err := deployment.Pools(ctx)
+	pools, err := deployment.Pools(limited)
 	if err == nil && len(pools) == 0 && !hasEtcd {
 		err = errors.New("the first deploy has not reached the pools yet")
 	}
 	switch {
 	case err == nil:
-		report.AddPools(pools)
-	case !hasEtcd:
-		return report, err
+		f.report.AddPools(pools)
+	case hasEtcd:
+		f.poolsErr = err
 	default:
-		c.notef("The pools could not be checked, so the verdict is on etcd alone: %v", err)
+		f.err = err
 	}
-	return report, nil
+	return f
 }
 
-func (c *cli) printReport(report status.Report) error {
-	for i, cluster := range report.Clusters {
-		if i > 0 {
-			c.printf("")
-		}
-		c.printf("%s/%s: %s\n", report.Deployment, cluster.Name, summary(cluster))
-		if err := c.printInstances(cluster.Instances); err != nil {
-			return err
-		}
-		if len(cluster.Guests) > 0 {
-			c.printf("")
-			if err := c.printGuests(cluster.Guests); err != nil {
-				return err
+// listen tells from the lifecycle function's log whether anything still wakes it. That it answers
+// a command does not show so, and a pass with nothing to do leaves no other trace.
+func listen(ctx context.Context, deployment cloud, now time.Time) *status.Reconciler {
+	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
+	defer cancel()
+	group, err := deployment.Logs(ctx, spec.Lifecycle)
+	if err == nil {
+		for _, err = range group.Read(ctx, logs.Query{Word: metric.Reconciled.Name, Since: now.Add(-silence)}) {
+			if err == nil {
+				return &status.Reconciler{}
 			}
 		}
-		if notes := notes(cluster); len(notes) > 0 {
-			c.printf("\n%s", strings.Join(notes, "\n"))
-		}
 	}
-	if len(report.Pools) == 0 {
-		return nil
+	if err != nil {
+		return &status.Reconciler{Error: err.Error()}
 	}
-	if len(report.Clusters) > 0 {
-		c.printf("")
-	}
-	return c.printPools(report.Pools)
+	return &status.Reconciler{Silent: true}
 }
 
-func (c *cli) printPools(pools []status.Pool) error {
-	rows := [][]string{{"POOL", "ROLE", "GROUP", "HEALTHY", "DESIRED", "READY", "OUTDATED", "ROLL"}}
-	var notes []string
-	for _, p := range pools {
-		rows = append(rows, []string{
-			p.Name, p.Role, p.Group, yesOrNo(p.Healthy), strconv.Itoa(p.Desired), strconv.Itoa(p.Ready), strconv.Itoa(p.Outdated), string(p.Roll),
-		})
-		for _, problem := range p.Problems {
-			notes = append(notes, "Problem: "+problem)
+// explainFailedLook adds, if the lifecycle function is at fault, what that means and what the bucket says without it.
+func explainFailedLook(ctx context.Context, deployment cloud, cfg *config.Config, err error) error {
+	if _, absent := errors.AsType[notDeployedError](err); absent || ctx.Err() != nil || isCallerFault(err) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
+	defer cancel()
+	var backups strings.Builder
+	for _, cluster := range cfg.ClusterNames() {
+		s, err := target{cloud: deployment, cluster: cluster}.store(ctx)
+		if err != nil {
+			break
 		}
-		for _, wait := range p.Waiting {
-			wait.Instance = p.Name
-			notes = append(notes, describeWait(wait))
-		}
-		if p.Failure != "" {
-			notes = append(notes, fmt.Sprintf("The roll of %s was stopped: %s", p.Group, p.Failure))
-		}
-	}
-	err := c.printTable(rows)
-	if len(notes) > 0 {
-		c.printf("\n%s", strings.Join(notes, "\n"))
-	}
-	return err
-}
-
-func yesOrNo(b bool) string {
-	if b {
-		return "yes"
-	}
-	return "no"
-}
-
-func summary(cluster status.Cluster) string {
-	verdict := "unhealthy"
-	switch {
-	case cluster.Healthy:
-		verdict = "healthy"
-	case cluster.Rebuilding:
-		verdict += " (sealed or being restored)"
-	case !cluster.Established:
-		verdict += " (not founded yet)"
-	case !cluster.Quorum:
-		verdict += " (no quorum)"
-	}
-	serving := 0
-	for _, instance := range cluster.Instances {
-		if instance.Serving {
-			serving++
+		if survey, err := s.Survey(ctx); err == nil && survey.Best != nil {
+			fmt.Fprintf(&backups, "\nThe last good backup of %s was taken %s.", cluster, relative(survey.Best.Taken, time.Now()))
 		}
 	}
-	line := fmt.Sprintf("%s, %d serving, size %d", verdict, serving, cluster.Size)
-	if cluster.ID != "" {
-		line += ", cluster id " + cluster.ID
-	}
-	return line
-}
-
-func (c *cli) printInstances(instances []status.Instance) error {
-	rows := [][]string{{"INSTANCE", "ZONE", "ADDRESS", "LIFECYCLE", "STATE", "ROLE", "SERVING", "VERSION", "REVISION", "SIZE", "SLOTS"}}
-	for _, i := range instances {
-		var revision, bytes string
-		if i.Revision > 0 {
-			revision, bytes = strconv.FormatInt(i.Revision, 10), size(i.SizeBytes)
-		}
-		var slots []string
-		for _, slot := range i.Slots {
-			slots = append(slots, strconv.Itoa(slot))
-		}
-		rows = append(rows, []string{
-			i.ID, i.Zone, i.Address, i.Lifecycle, i.State, string(i.Role), yesOrNo(i.Serving), i.Version, revision, bytes, strings.Join(slots, ","),
-		})
-	}
-	if slices.ContainsFunc(instances, func(i status.Instance) bool { return i.Volume != "" }) {
-		rows[0] = append(rows[0], "VOLUME")
-		for n, i := range instances {
-			rows[n+1] = append(rows[n+1], i.Volume)
-		}
-	}
-	return c.printTable(rows)
-}
-
-func notes(cluster status.Cluster) []string {
-	var lines []string
-	for _, problem := range cluster.Problems {
-		lines = append(lines, "Problem: "+problem)
-	}
-	for _, wait := range cluster.Waiting {
-		lines = append(lines, describeWait(wait))
-	}
-	if launch := cluster.LastFailedLaunch; launch != nil {
-		lines = append(lines, fmt.Sprintf("Last failed launch: %s at %s: %s", launch.Instance, when(launch.At), launch.Reason))
-	}
-	if restore := cluster.LastRestore; restore != nil {
-		lines = append(lines, fmt.Sprintf("Last restore: %s: %s", when(restore.At), restore.Message))
-	}
-	return lines
-}
-
-func describeWait(wait status.Wait) string {
-	return fmt.Sprintf("Waiting (%s): %s", strings.TrimSpace(wait.Reason+" "+wait.Instance), wait.Message)
+	return fmt.Errorf("%w\nThe lifecycle function is down or failing. %s%s", err, unattended, &backups)
 }

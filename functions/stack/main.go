@@ -1,4 +1,4 @@
-// Command stack is the Lambda function behind the stack's custom resources.
+// Command stack is the Lambda function behind the stack's custom resources, and behind quorate cert issue.
 // It runs outside the VPC, so it works before the network does and after it is gone.
 package main
 
@@ -16,6 +16,7 @@ import (
 	"github.com/quorate/quorate/shared/adapter/secrets"
 	"github.com/quorate/quorate/shared/adapter/stacks"
 	"github.com/quorate/quorate/shared/adapter/zone"
+	"github.com/quorate/quorate/shared/clientcert"
 	"github.com/quorate/quorate/shared/event"
 	"github.com/quorate/quorate/shared/fleet"
 	"github.com/quorate/quorate/shared/history"
@@ -25,7 +26,7 @@ import (
 )
 
 func main() {
-	lambdamain.Run(func(cfg aws.Config) (lambdamain.Handler[struct{}], error) {
+	lambdamain.Run(func(cfg aws.Config) (lambdamain.Handler[clientcert.Issued], error) {
 		h := &handler{
 			bucket:  func(d spec.Deployment) store { return bucket.New(cfg, d.Bucket, d.Account) },
 			zone:    func(d spec.Deployment) hostedZone { return zone.New(cfg, d.ZoneID) },
@@ -45,6 +46,6 @@ func main() {
 			answer: stacks.Answer,
 			now:    time.Now,
 		}
-		return h.handle, nil
+		return h.route, nil
 	})
 }

@@ -12,6 +12,8 @@ type Report struct {
 	Healthy    bool      `json:"healthy"`
 	Clusters   []Cluster `json:"clusters"`
 	Pools      []Pool    `json:"pools,omitempty"`
+
+	Reconciler *Reconciler `json:"reconciler,omitempty"`
 }
 
 // Cluster is the state of one etcd cluster.

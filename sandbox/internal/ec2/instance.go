@@ -110,8 +110,11 @@ func (s *Service) createMachine(i *instance) (*machine.Machine, error) {
 		ID: i.id, Zone: i.zone, ImageID: i.data.ImageID, InstanceType: i.data.InstanceType,
 		UserData: userData, BadImage: s.badImages[i.data.ImageID],
 	}
+	if spec.Address, err = s.cfg.Host.Reserve(); err != nil {
+		return nil, err
+	}
 	if profile := i.data.profile(); profile != "" {
-		if spec.Credentials, err = s.cfg.Credentials(profile, i.id); err != nil {
+		if spec.Credentials, err = s.cfg.Credentials(profile, i.id, spec.Address); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -84,7 +85,7 @@ func (s *Service) FunctionCredentials(roleARN, function string) (wire.Credential
 }
 
 // InstanceCredentials is a [wire.InstanceCredentials].
-func (s *Service) InstanceCredentials(profile, instanceID string) (wire.Credentials, error) {
+func (s *Service) InstanceCredentials(profile, instanceID string, address netip.Addr) (wire.Credentials, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	name, ok := s.profiles[path.Base(profile)]
@@ -92,7 +93,7 @@ func (s *Service) InstanceCredentials(profile, instanceID string) (wire.Credenti
 		return wire.Credentials{}, fmt.Errorf("instance profile %q does not exist", profile)
 	}
 	return s.assume(name, "ec2.amazonaws.com", instanceID,
-		wire.Keys{"ec2:sourceinstancearn": {wire.ARN("ec2", "instance/"+instanceID)}})
+		wire.Keys{"ec2:sourceinstancearn": {wire.ARN("ec2", "instance/"+instanceID)}, "aws:ec2instancesourceprivateipv4": {address.String()}})
 }
 
 func (s *Service) assume(roleName, service, sessionName string, keys wire.Keys) (wire.Credentials, error) {

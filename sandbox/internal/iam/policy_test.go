@@ -2,6 +2,7 @@ package iam
 
 import (
 	"encoding/json"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,7 @@ func account(t *testing.T) (*Service, Session, wire.Credentials) {
 	require.NoError(t, err)
 	profile, err := create(t, s, "AWS::IAM::InstanceProfile", `{"Roles": ["pool"]}`)
 	require.NoError(t, err)
-	credentials, err := s.InstanceCredentials(profile.Attributes["Arn"].(string), instance)
+	credentials, err := s.InstanceCredentials(profile.Attributes["Arn"].(string), instance, netip.MustParseAddr("10.0.0.1"))
 	require.NoError(t, err)
 	session, ok := s.Authenticate(credentials.AccessKeyID)
 	require.True(t, ok)

@@ -11,7 +11,7 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/wire"
 )
 
-// API returns Lambda's API, which here only invokes and lists tags.
+// API returns Lambda's API, which here invokes functions, and gives their tags and log groups.
 func (s *Service) API() wire.Service {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /2015-03-31/functions/{name}/invocations", func(w http.ResponseWriter, r *http.Request) {
@@ -24,10 +24,26 @@ func (s *Service) API() wire.Service {
 			wire.WriteError(w, r, err)
 		}
 	})
+	mux.HandleFunc("GET /2015-03-31/functions/{name}/configuration", s.serveConfiguration)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		wire.WriteError(w, r, wire.Unsupported("Lambda's %s %s", r.Method, r.URL.Path))
 	})
 	return wire.Service{Name: "lambda", Protocol: wire.RESTJSONProtocol, Handler: mux}
+}
+
+func (s *Service) serveConfiguration(w http.ResponseWriter, r *http.Request) {
+	name := functionName(r.PathValue("name"))
+	denial := wire.Authorize(r.Context(), "lambda:GetFunctionConfiguration", wire.ARN("lambda", "function:"+name), nil)
+	f, err := s.find(name)
+	if err = cmp.Or(denial, err); err != nil {
+		wire.WriteError(w, r, err)
+		return
+	}
+	type logging struct{ LogGroup string }
+	wire.WriteJSON(w, http.StatusOK, struct {
+		FunctionName  string
+		LoggingConfig logging
+	}{f.name, logging{f.properties.LoggingConfig.LogGroup}})
 }
 
 func (s *Service) serveInvoke(w http.ResponseWriter, r *http.Request) error {

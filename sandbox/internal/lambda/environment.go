@@ -46,6 +46,9 @@ func (s *Service) startEnvironment(f *function) (_ *environment, err error) {
 	if e.log, err = os.OpenFile(s.LogPath(f.shortName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
 		return nil, err
 	}
+	if err := s.config.Log(f.properties.LoggingConfig.LogGroup, e.log); err != nil {
+		return nil, err
+	}
 	if e.tmp, err = os.MkdirTemp(s.config.Dir, "tmp-"+f.shortName+"-"); err != nil {
 		return nil, err
 	}

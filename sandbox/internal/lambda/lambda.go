@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -34,13 +35,15 @@ type Config struct {
 	// Authorize checks what Lambda does with a function's role.
 	Authorize  func(c wire.Credentials, action, resource string) error
 	DeadLetter wire.DeadLetter
+	// Log is told which log group the output in a file belongs to.
+	Log func(group string, output *os.File) error
 	// Notify is told of failures that no caller hears about.
 	Notify func(format string, args ...any)
 	// Count, if set, is told how each invocation ended.
 	Count func(function string, failed bool)
 }
 
-// Service is Lambda, and the log groups that it writes to.
+// Service is Lambda.
 type Service struct {
 	config Config
 	// ctx ends at Close. Invocations run under it, since they outlive a caller who hangs up.
@@ -50,11 +53,10 @@ type Service struct {
 	slots  chan struct{}
 
 	mu           sync.Mutex
-	functions    map[string]*function   // by name
-	permissions  map[string]permission  // by physical id
-	asyncConfigs map[string]asyncConfig // by function name
-	aliases      map[string]bool        // by ARN
-	logGroups    map[string]bool
+	functions    map[string]*function         // by name
+	permissions  map[string]permission        // by physical id
+	asyncConfigs map[string]asyncConfig       // by function name
+	aliases      map[string]bool              // by ARN
 	environments map[*environment]*time.Timer // the timer that reaps an idle one, or nil for a busy one
 }
 
@@ -82,7 +84,6 @@ func New(config Config) *Service {
 		permissions:  map[string]permission{},
 		asyncConfigs: map[string]asyncConfig{},
 		aliases:      map[string]bool{},
-		logGroups:    map[string]bool{},
 		environments: map[*environment]*time.Timer{},
 	}
 }

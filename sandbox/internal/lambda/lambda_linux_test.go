@@ -79,6 +79,7 @@ func start(t *testing.T, timeoutSeconds int) fixture {
 	f.Service = New(Config{
 		Dir: t.TempDir(), LogDir: t.TempDir(), Endpoint: "http://127.0.0.1:9", RetryDelay: time.Millisecond,
 		Code:        code,
+		Log:         func(string, *os.File) error { return nil },
 		Credentials: func(_, _ string) (wire.Credentials, error) { return wire.Credentials{AccessKeyID: "role"}, nil },
 		Authorize:   func(wire.Credentials, string, string) error { return nil },
 		DeadLetter: func(queue string, body []byte, _ map[string]string) error {

@@ -16,12 +16,6 @@ type invokeConfigProperties struct {
 	DestinationConfig        struct{ OnFailure struct{ Destination string } }
 }
 
-type logGroupProperties struct {
-	LogGroupName    string
-	RetentionInDays int
-	Tags            []wire.Tag
-}
-
 // Providers returns the providers of functions and of what goes with them.
 func (s *Service) Providers() wire.Providers {
 	return wire.Providers{
@@ -35,14 +29,6 @@ func (s *Service) Providers() wire.Providers {
 		"AWS::Lambda::Permission": wire.Typed[permission]{OnCreate: s.addPermission, OnDelete: s.removePermission},
 		// Its id is the function's name, so a change that keeps the function stays in place.
 		"AWS::Lambda::EventInvokeConfig": wire.Typed[invokeConfigProperties]{OnCreate: s.putInvokeConfig, OnDelete: s.deleteInvokeConfig},
-		"AWS::Logs::LogGroup": wire.Typed[logGroupProperties]{
-			OnCreate: s.createLogGroup,
-			OnUpdate: func(_ context.Context, r wire.Request, _, _ logGroupProperties) (wire.Resource, error) {
-				return logGroup(r.PhysicalID), nil
-			},
-			Replaces: func(before, after logGroupProperties) bool { return before.LogGroupName != after.LogGroupName },
-			OnDelete: s.deleteLogGroup,
-		},
 	}
 }
 
@@ -90,27 +76,4 @@ func (s *Service) deleteInvokeConfig(_ context.Context, r wire.Request, _ invoke
 	defer s.mu.Unlock()
 	delete(s.asyncConfigs, r.PhysicalID)
 	return nil
-}
-
-// createLogGroup only claims the name, on which a later stack fails if the group was retained.
-func (s *Service) createLogGroup(_ context.Context, r wire.Request, p logGroupProperties) (wire.Resource, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	name := cmp.Or(p.LogGroupName, r.GenerateName())
-	if s.logGroups[name] {
-		return wire.Resource{}, fmt.Errorf("log group %s already exists", name)
-	}
-	s.logGroups[name] = true
-	return logGroup(name), nil
-}
-
-func (s *Service) deleteLogGroup(_ context.Context, r wire.Request, _ logGroupProperties) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.logGroups, r.PhysicalID)
-	return nil
-}
-
-func logGroup(name string) wire.Resource {
-	return wire.Resource{ID: name, Attributes: map[string]any{"Arn": wire.ARN("logs", "log-group:"+name+":*")}}
 }

@@ -22,6 +22,8 @@ type Spec struct {
 	ImageID      string
 	InstanceType string
 	UserData     []byte
+	// Address comes from Reserve. Without one, Create reserves it.
+	Address netip.Addr
 	// Credentials are empty for an instance without a role.
 	Credentials wire.Credentials
 	// BadImage makes a machine that powers on and never gets as far as its user data.
@@ -56,12 +58,13 @@ type Machine struct {
 }
 
 // Create makes a machine with an empty disk and the power off.
-func (h *Host) Create(spec Spec) (*Machine, error) {
-	address, err := h.Reserve()
-	if err != nil {
-		return nil, err
+func (h *Host) Create(spec Spec) (_ *Machine, err error) {
+	if !spec.Address.IsValid() {
+		if spec.Address, err = h.Reserve(); err != nil {
+			return nil, err
+		}
 	}
-	m := &Machine{spec: spec, host: h, address: address, dir: filepath.Join(h.dir, "instances", spec.ID), disks: map[Volume]string{}}
+	m := &Machine{spec: spec, host: h, address: spec.Address, dir: filepath.Join(h.dir, "instances", spec.ID), disks: map[Volume]string{}}
 	if err := m.assemble(); err != nil {
 		return nil, errors.Join(fmt.Errorf("create machine %s: %w", spec.ID, err), m.Destroy())
 	}

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -56,13 +57,24 @@ func (m *Machine) equip(cmd *exec.Cmd) error {
 
 // environment inherits nothing, so that neither the user's credentials nor a real endpoint can reach an agent.
 func (m *Machine) environment() []string {
-	return []string{
-		"PATH=" + filepath.Join(m.dir, standInDir) + ":" + systemPath,
-		"HOME=" + filepath.Join(m.dir, "root"),
-		"TMPDIR=" + filepath.Join(m.dir, "tmp"),
-		"AWS_ENDPOINT_URL=" + m.link.url(),
-		"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + m.metadataURL(),
+	return append(m.poolVariable(),
+		"PATH="+filepath.Join(m.dir, standInDir)+":"+systemPath,
+		"HOME="+filepath.Join(m.dir, "root"),
+		"TMPDIR="+filepath.Join(m.dir, "tmp"),
+		"AWS_ENDPOINT_URL="+m.link.url(),
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT="+m.metadataURL(),
+	)
+}
+
+// poolVariable is all that the agent reads of its unit's EnvironmentFile. The rest names the real AWS, and is left out.
+func (m *Machine) poolVariable() []string {
+	text, _ := os.ReadFile(filepath.Join(m.dir, "/etc/quorate/instance.env")) // User data need not write one.
+	for line := range strings.Lines(string(text)) {
+		if value, ok := strings.CutPrefix(line, spec.PoolVariable+"="); ok {
+			return []string{spec.PoolVariable + "=" + strings.Trim(value, "'\n")}
+		}
 	}
+	return nil
 }
 
 // processes lists the live processes of a group. Group 0, a machine without an agent, has none.

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
+	"net/netip"
 	"time"
 )
 
@@ -71,4 +72,4 @@ type Credentials struct {
 
 // InstanceCredentials returns an instance's credentials, given the name or the
 // ARN of its instance profile. They last as long as the role.
-type InstanceCredentials func(profile, instanceID string) (Credentials, error)
+type InstanceCredentials func(profile, instanceID string, address netip.Addr) (Credentials, error)

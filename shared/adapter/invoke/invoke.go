@@ -30,6 +30,19 @@ func (f *Functions) Command(ctx context.Context, command status.Command) (status
 	return Call[status.Report](ctx, f, spec.Lifecycle, status.Request{Command: &command})
 }
 
+// LogGroup returns the name of the function's log group, which CloudFormation chose.
+func (f *Functions) LogGroup(ctx context.Context, function spec.Function) (string, error) {
+	name := function.Name(f.deployment)
+	out, err := f.client.GetFunctionConfiguration(ctx, &lambda.GetFunctionConfigurationInput{FunctionName: &name})
+	if err != nil {
+		return "", fmt.Errorf("find the log group of %s: %w", name, err)
+	}
+	if out.LoggingConfig == nil {
+		return "", fmt.Errorf("find the log group of %s: Lambda names none", name)
+	}
+	return aws.ToString(out.LoggingConfig.LogGroup), nil
+}
+
 // Call invokes a function. An error of its handler comes back with the handler's own words.
 func Call[Out, In any](ctx context.Context, f *Functions, function spec.Function, in In) (out Out, err error) {
 	name := function.Name(f.deployment)

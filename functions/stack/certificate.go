@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+
+	"github.com/quorate/quorate/shared/clientcert"
+	"github.com/quorate/quorate/shared/spec"
+)
+
+// route answers an operator's order for a certificate, and leaves all else to the custom resources.
+func (h *handler) route(ctx context.Context, payload json.RawMessage) (clientcert.Issued, error) {
+	var request clientcert.Request
+	if json.Unmarshal(payload, &request) == nil && request.Order != nil {
+		return h.certify(ctx, *request.Order)
+	}
+	_, err := h.handle(ctx, payload)
+	return clientcert.Issued{}, err
+}
+
+// certify takes the order's word for the deployment: IAM lets the function read only its own authorities.
+func (h *handler) certify(ctx context.Context, order clientcert.Order) (clientcert.Issued, error) {
+	authority, err := h.secrets.Authority(ctx, spec.ClientCA.SecretName(order.Deployment, order.Cluster))
+	if err != nil {
+		return clientcert.Issued{}, err
+	}
+	issued, err := order.Sign(authority, h.now())
+	if err == nil {
+		slog.Info("certificate issued", "cluster", order.Cluster, "name", order.Name, "serial", issued.Serial, "expires", issued.Expires)
+	}
+	return issued, err
+}
