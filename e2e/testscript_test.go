@@ -26,6 +26,7 @@ func (r *rig) script(name string, c config, env ...string) {
 //	exits CODE PROGRAM ARG...   is exec, for a program that must end with that status
 //	eventually PATTERN PROGRAM ARG...   repeats exec until its standard output matches, however it ends
 //	capture NAME PATTERN   sets a variable to the pattern's first group in the last standard output
+//	source FILE   sets the variables that a shell finds exported in the file
 func runScript(t *testing.T, name, configText string, env []string) {
 	t.Helper()
 	// testscript runs a script in parallel with its caller, unless that is a subtest with nothing else to do.
@@ -41,7 +42,7 @@ func runScript(t *testing.T, name, configText string, env []string) {
 				}
 				return os.WriteFile(filepath.Join(e.WorkDir, "quorate.yaml"), []byte(configText), 0o600)
 			},
-			Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "eventually": eventually(t), "capture": capture},
+			Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "eventually": eventually(t), "capture": capture, "source": source},
 		})
 	})
 	require.True(t, passed, "the script %s failed", name)
@@ -83,6 +84,17 @@ func capture(ts *testscript.TestScript, negated bool, args []string) {
 		ts.Fatalf("no match with a group for %s in stdout", args[1])
 	}
 	ts.Setenv(args[0], match[1])
+}
+
+func source(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 1 {
+		ts.Fatalf("usage: source FILE")
+	}
+	ts.Check(ts.Exec("env", "-i", "sh", "-c", `. "$0" && unset PWD && env`, ts.MkAbs(args[0])))
+	for line := range strings.Lines(ts.ReadFile("stdout")) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
+		ts.Setenv(name, value)
+	}
 }
 
 func scriptPattern(ts *testscript.TestScript, text string) *regexp.Regexp {

@@ -15,7 +15,7 @@ import (
 
 func (c *cli) printCluster(report status.Report, cluster status.Cluster) error {
 	c.printf("%s/%s: %s\n", report.Deployment, cluster.Name, summary(cluster))
-	if err := c.printMembers(cluster); err != nil {
+	if err := c.printInstances(cluster.Instances); err != nil {
 		return err
 	}
 	if len(cluster.Guests) > 0 {
@@ -57,10 +57,10 @@ func summary(cluster status.Cluster) string {
 	return verdict(cluster) + ", cluster id " + cluster.ID
 }
 
-// printMembers keeps the table of a healthy cluster within 100 columns. What can be long comes last.
-func (c *cli) printMembers(cluster status.Cluster) error {
+// printInstances keeps the table of a healthy cluster within 100 columns. What can be long comes last.
+func (c *cli) printInstances(instances []status.Instance) error {
 	rows := [][]string{{"INSTANCE", "SLOT", "ZONE", "ADDRESS", "ROLE", "VERSION", "SIZE", "LAG", "STATE"}}
-	for _, i := range cluster.Instances {
+	for _, i := range instances {
 		var bytes, lag string
 		if i.SizeBytes > 0 {
 			bytes = size(i.SizeBytes)

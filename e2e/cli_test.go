@@ -1,0 +1,49 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestCommands(t *testing.T) {
+	t.Parallel()
+	runScript(t, "commands", "", nil)
+}
+
+func needPrograms(t *testing.T, programs ...string) {
+	for _, program := range programs {
+		if !have(t, program) {
+			require.Empty(t, os.Getenv("QUORATE_NO_SKIP"), "%s is missing", program)
+			t.Skipf("it needs %s", program)
+		}
+	}
+}
+
+var shownConfig = regexp.MustCompile("(?s)```yaml\n(apiVersion: .*?)```")
+
+// TestReadme follows the README with the config that it shows. See testdata/offline.sh for what stands in for an account.
+func TestReadme(t *testing.T) {
+	t.Parallel()
+	needPrograms(t, "make", "npm", filepath.Join(root, "node_modules", ".bin", "cdk"))
+	dir := keptDir(t)
+	shown := shownConfig.FindSubmatch(readFile(t, filepath.Join(root, "README.md")))
+	require.NotNil(t, shown, "the README shows no config")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "quorate.yaml"), shown[1], 0o600))
+	require.NoError(t, os.Symlink(bin(), filepath.Join(dir, "bin")))
+	requirePage(t, dir, "README.md", `. "$CHECKOUT/e2e/testdata/offline.sh"`)
+}
+
+func TestRunbook(t *testing.T) {
+	t.Parallel()
+	needPrograms(t, "aws", "jq")
+	dir := keptDir(t)
+	file, sandbox := filepath.Join(dir, "quorate.yaml"), filepath.Join(dir, ".sandbox")
+	require.NoError(t, os.WriteFile(file, []byte(standard.text), 0o600))
+	up := startDaemon(t, filepath.Join(dir, "up.log"), nil, bin("quorate"), "sandbox", "up", "-f", file, "--assembly", standard.assembly(t), "--dir", sandbox)
+	up.awaitReady(t, func() error { return unless(exists(filepath.Join(sandbox, "env")), "there is no env file") })
+	requirePage(t, dir, filepath.Join("docs", "runbook.md"), ". .sandbox/env")
+}

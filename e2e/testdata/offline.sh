@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# The nearest offline form of each command in the README that needs an account or
+# the network, or that would run the tests again. Each says what it runs instead.
+
+instead() {
+  echo "OFFLINE FORM: $*" >&2
+  (cd "$CHECKOUT" && command "$@")
+}
+
+make() {
+  instead make --dry-run "$@" >/dev/null
+}
+
+npm() {
+  instead npm "$@" --dry-run --offline --ignore-scripts
+}
+
+npx() {
+  case "$1 $2" in
+  'cdk bootstrap') instead npx --no-install "$@" --show-template >/dev/null ;;
+  'cdk deploy') shift 2 && deploy "$@" ;;
+  'cdk destroy') echo 'OFFLINE FORM: quorate sandbox destroy' >&2 && quorate sandbox destroy --dir .sandbox ;;
+  *) echo "e2e/testdata/offline.sh has no offline form of npx $*" >&2 && return 1 ;;
+  esac
+}
+
+# deploy has the CDK's own CLI synthesize, and a sandbox take the place of the account.
+deploy() {
+  echo "OFFLINE FORM: cdk synth $*, and quorate sandbox up" >&2
+  "$CHECKOUT/node_modules/.bin/cdk" synth --quiet --app bin/quorate-cdk "$@" || return
+  quorate sandbox up --assembly cdk.out --dir .sandbox >sandbox.log 2>&1 &
+  until [[ -e .sandbox/env ]]; do
+    kill -0 $! || { cat sandbox.log && return 1; }
+    sleep 0.2
+  done
+  # shellcheck disable=SC1091
+  . .sandbox/env
+}
