@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
@@ -18,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/stretchr/testify/require"
 
+	"github.com/quorate/quorate/shared/adapter/logs"
 	"github.com/quorate/quorate/shared/spec"
 )
 
@@ -117,6 +119,15 @@ func (r *rig) requireInstanceIsConfined(self, other string) {
 		_, err := r.secret(cfg, authority)
 		require.ErrorContains(r.t, err, "AccessDenied", "read %s", authority)
 	}
+	require.NoError(r.t, r.logAs(cfg, self), "it writes its own log")
+	require.ErrorContains(r.t, r.logAs(cfg, other), "AccessDenied", "write another's log")
+}
+
+func (r *rig) logAs(cfg aws.Config, id string) error {
+	machine, err := r.Instances().Inspect(id)
+	require.NoError(r.t, err)
+	stream := spec.LogStream{Instance: id, Source: spec.AgentSource, Pool: "etcd", Address: machine.Address.String()}
+	return logs.New(cfg, spec.InstanceLogGroup(deployment)).Put(r.ctx(), stream.Name(), []logs.Line{{Time: time.Now(), Text: "hello"}})
 }
 
 // metadata returns a client of the metadata server that the sandbox runs for an instance.

@@ -18,7 +18,7 @@ func TestFenceNamesItsInstancesAndItsRisk(t *testing.T) {
 		f := newFixture(t)
 		f.cluster.Instances[2].Zone = "eu-west-1b"
 		plan, _ := f.run(1, args...)
-		require.Regexp(t, `(?s)SLOTS\ni-b .*\ni-c .*two clusters can accept writes`, plan)
+		require.Regexp(t, `(?s)STATE\ni-b .*\ni-c .*two clusters can accept writes`, plan)
 		require.Empty(t, f.orders)
 
 		f.run(0, append(args, "--yes")...)
