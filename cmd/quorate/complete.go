@@ -24,7 +24,7 @@ func (c *cli) addCompletions(cmd *cobra.Command) {
 		"config":   cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		"output":   oneOf(string(asText), string(asJSON)),
 		"cluster":  c.fromConfig((*config.Config).ClusterNames),
-		"pool":     c.fromConfig(poolNames),
+		"pool":     c.fromConfig(configuredPools),
 		"instance": c.completeInstances(),
 		"backup":   c.completeBackups(),
 	} {
@@ -61,7 +61,7 @@ func (c *cli) fromConfig(words func(*config.Config) []string) cobra.CompletionFu
 	})
 }
 
-func poolNames(cfg *config.Config) []string { return slices.Sorted(maps.Keys(cfg.Pools)) }
+func configuredPools(cfg *config.Config) []string { return slices.Sorted(maps.Keys(cfg.Pools)) }
 
 // completeInstances offers the instances that host etcd, each with its zone and role.
 func (c *cli) completeInstances() cobra.CompletionFunc {

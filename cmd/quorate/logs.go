@@ -99,7 +99,7 @@ func (o logOptions) check(cfg *config.Config) error {
 	case o.source != "" && !slices.Contains(logSources(cfg), o.source):
 		return fmt.Errorf("--source %q: it must be one of %s", o.source, strings.Join(logSources(cfg), ", "))
 	case o.pool != "" && !hasPool:
-		return fmt.Errorf("--pool %q: it must name a pool of %s: %s", o.pool, cfg.File, strings.Join(poolNames(cfg), ", "))
+		return fmt.Errorf("--pool %q: it must name a pool of %s: %s", o.pool, cfg.File, strings.Join(configuredPools(cfg), ", "))
 	case o.since <= 0:
 		return fmt.Errorf("--since %v: it must be a time to go back, such as 15m", o.since)
 	}

@@ -25,7 +25,7 @@ func (c *cli) rollCommand() *cobra.Command {
 			"Without --yes it shows its plan and changes nothing.",
 		Example:           "quorate roll\nquorate roll etcd --yes\nquorate roll nodes --all --now --yes",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: c.completePools(),
+		ValidArgsFunction: c.fromConfig(configuredPools),
 	}
 	options := orderFlags(cmd, 4*time.Hour)
 	cmd.Flags().BoolVar(&command.All, "all", false, "replace every instance, even if only some are outdated")
