@@ -59,14 +59,18 @@ func (c *cli) plan(ctx context.Context, output format) error {
 	if err != nil {
 		return err
 	}
-	report, err := c.check(ctx, deployment, cfg)
-	if err != nil {
-		return fmt.Errorf("could not plan: %w", err)
+	f := check(ctx, deployment, cfg)
+	if f.err != nil {
+		return fmt.Errorf("could not plan: %w", f.err)
+	}
+	c.warnOfPools(f)
+	if r := f.report.Reconciler; r != nil && r.Silent {
+		c.notef("Nothing wakes the lifecycle function, so this plan is not being carried out: see quorate status.")
 	}
 	if output == asJSON {
-		return c.printJSON(forecastOf(report))
+		return c.printJSON(forecastOf(f.report))
 	}
-	c.printForecast(forecastOf(report))
+	c.printForecast(forecastOf(f.report))
 	return nil
 }
 

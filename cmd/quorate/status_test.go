@@ -111,6 +111,9 @@ func TestStatusSaysWhenNothingWakesTheFunction(t *testing.T) {
 		require.Contains(t, out, "SILENT: the lifecycle function answers, but has logged no pass for 5 minutes")
 		require.Contains(t, out, "quorate logs --function lifecycle")
 
+		_, log := f.run(0, "plan")
+		require.Contains(t, log, "this plan is not being carried out")
+
 		f.logsErr = errors.New("AccessDenied")
 		out, _ = f.run(0, "status")
 		require.Contains(t, out, "still being woken is unknown: AccessDenied")
