@@ -82,6 +82,8 @@ func TestTheSmokeScriptPassesInTheSandbox(t *testing.T) {
 	require.NoError(t, smoke.err)
 	require.Regexp(t, `(?s)5 members serve.*\n[1-9]\d* writes acknowledged, 0 lost.*\npassed\n.*Nothing is left of smoke-`, said)
 	require.Empty(t, processesIn(t, dir))
+	// A secret that is not found counts as deleted, so a wrong name would pass.
+	require.Contains(t, string(readFile(t, smokeScript())), spec.Authority("$authority").SecretName("$name", cluster))
 }
 
 func TestTheSmokeScriptDoesNothingUnconfirmed(t *testing.T) {

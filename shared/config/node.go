@@ -14,6 +14,8 @@ type entry struct {
 }
 
 // entries returns a mapping's own keys, then those that << merges in and that it does not override.
+// The YAML library's own merging drops the lines of keys, and it words an error for every pair of repeated ones,
+// which for a file under the size limit can be billions.
 func (r *report) entries(f field, mapping *yaml.Node) []entry {
 	var all, merged []entry
 	firstLine := map[string]int{}
