@@ -26,7 +26,7 @@ type Document struct {
 	Serial int64  `json:"serial"`
 	Deploy Deploy `json:"deploy,omitzero"`
 	Rolls  []Roll `json:"rolls,omitempty"`
-	// Pause holds every roll, as a closed window does.
+	// Pause holds every roll.
 	Pause state.Pause `json:"pause,omitzero"`
 
 	// Requests holds the ids of the latest requests, since Lambda may deliver one again after its successor.

@@ -20,16 +20,22 @@ func (p *pool) behind() bool {
 	return p.Attempt.exists() || len(p.departing) > 0 || len(p.outdated) > 0 && !p.off()
 }
 
-// leave says why the pool's own policy, or a pause, allows no refresh now.
+// leave says why the pool's own policy allows no refresh now.
 func (p *planner) leave(pool *pool) Wait {
 	if pool.off() {
 		return waitf(SwitchedOff, "the refresh of %s is switched off", pool.Group)
 	}
-	if pause := p.Document.Pause; pause.Exists() {
-		return waitf(Paused, "%s is not rolled during the pause (%s); quorate resume ends that", pool.Group, pause.Reason)
-	}
 	if opens := pool.window.Opens(p.now); opens.After(p.now) && !pool.Order.Now {
 		return waitf(WindowClosed, "the maintenance window of %s opens at %s", pool.Group, opens.UTC().Format(time.RFC3339))
+	}
+	return Wait{}
+}
+
+// paused holds a roll but, unlike a policy, does not excuse a deploy from it: that would
+// let a pause turn an image that cannot boot into a success, with nothing to roll it back.
+func (p *planner) paused(pool *pool) Wait {
+	if pause := p.Document.Pause; pause.Exists() {
+		return waitf(Paused, "%s is not rolled during the pause (%s); quorate resume ends that", pool.Group, pause.Reason)
 	}
 	return Wait{}
 }
@@ -54,7 +60,7 @@ func (p *planner) deferred(later *pool) bool {
 
 // veto says why no refresh may run in the pool now.
 func (p *planner) veto(pool *pool) Wait {
-	wait := cmp.Or(p.leave(pool), p.turn(pool))
+	wait := cmp.Or(p.paused(pool), p.leave(pool), p.turn(pool))
 	for _, earlier := range p.before(pool) {
 		if weakness := earlier.weakness(); weakness != "" {
 			wait = cmp.Or(wait, waitf(Unhealthy, "%s waits while %s", pool.Group, weakness))
