@@ -42,6 +42,7 @@ func TestWaitsThatOverlapAreTakenOffOnce(t *testing.T) {
 		assert.Equal(t, c.wantMS*time.Millisecond, union(c.a, c.b), name)
 		assert.Equal(t, c.wantMS*time.Millisecond, union(c.b, c.a), name)
 	}
+	assert.Equal(t, 12*time.Millisecond, union(span{at(0), at(10)}, span{at(1), at(2)}, span{at(5), at(12)}))
 }
 
 func TestDisturbance(t *testing.T) {

@@ -2,11 +2,16 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
 // A repair is timed from the death of a follower's instance.
 type repair struct{ removed, whole time.Duration }
+
+func (r repair) String() string {
+	return fmt.Sprintf("removed after %v, whole after %v", r.removed, r.whole)
+}
 
 func measureRepair(ctx context.Context, b *bench) ([]figure, error) {
 	s, f, err := b.pair(ctx, 0)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,7 +18,13 @@ type rollRun struct {
 	// dns and backup are what the last member waited for before it left, and waited is the
 	// time in which it waited for either. The earlier members' waits hold up no join, and are not taken off.
 	dns, backup, waited time.Duration
+	// backingUp is the time in which any backup was under way.
+	backingUp time.Duration
 	disturbance
+}
+
+func (r rollRun) String() string {
+	return fmt.Sprintf("%v, of which %v waiting; longest gap %v", r.whole, r.waited, r.longestGap)
 }
 
 func measureEmptyRoll(ctx context.Context, b *bench) ([]figure, error) {
@@ -49,7 +56,8 @@ func rollFigures(runs sides[rollRun], size string) []figure {
 		runs.figure("Roll of three, "+size+", without the two waits", seconds, func(r rollRun) float64 { return (r.whole - r.waited).Seconds() }, floorTimes(1.25)),
 		own.figure("… the last wait for DNS", seconds, func(r rollRun) float64 { return r.dns.Seconds() }),
 		own.figure("… the last wait for a backup, which overlaps it", seconds, func(r rollRun) float64 { return r.backup.Seconds() }),
-		runs.figure("… with both", seconds, func(r rollRun) float64 { return r.whole.Seconds() }),
+		own.figure("… all backups, of which the earlier ones are not taken off", seconds, func(r rollRun) float64 { return r.backingUp.Seconds() }),
+		runs.figure("… with both waits", seconds, func(r rollRun) float64 { return r.whole.Seconds() }),
 	}
 }
 
@@ -88,17 +96,29 @@ func (s *site) timeRoll(ctx context.Context) (r rollRun, _ error) {
 	if err != nil {
 		return r, err
 	}
-	started, requested := s.arrivals("EC2 Auto Scaling Instance Refresh Started", asked), s.arrivals(string(event.BackupRequested), asked)
-	changed, completed := s.arrivals(string(event.RecordsChanged), asked), s.arrivals(string(event.BackupCompleted), asked)
-	changed = slices.DeleteFunc(changed, ended.Before)
-	if len(started) == 0 || len(requested) == 0 || len(changed) == 0 || len(completed) == 0 {
-		return r, errors.New("the roll ended without the events that time it")
+	if r, err = s.account(span{asked, ended}); err == nil {
+		r.disturbance = writes.disturbance(len(s.arrivals(string(event.LeadershipMoved), asked)))
 	}
-	dns := span{last(changed), last(changed).Add(propagation + ttl)}.before(ended)
-	backup := span{last(requested), last(completed)}.before(ended)
+	return r, err
+}
+
+// account divides a roll's time by the events that came in it.
+func (s *site) account(whole span) (rollRun, error) {
+	during := func(kind event.Type) []time.Time {
+		return slices.DeleteFunc(s.arrivals(string(kind), whole.from), whole.to.Before)
+	}
+	started, changed := during("EC2 Auto Scaling Instance Refresh Started"), during(event.RecordsChanged)
+	requested, completed := during(event.BackupRequested), during(event.BackupCompleted)
+	var backups []span
+	for i := range min(len(requested), len(completed)) {
+		backups = append(backups, span{requested[i], completed[i]})
+	}
+	if len(started) == 0 || len(changed) == 0 || len(backups) == 0 {
+		return rollRun{}, errors.New("the roll ended without the events that time it")
+	}
+	dns, backup := span{last(changed), last(changed).Add(propagation + ttl)}.before(whole.to), last(backups)
 	return rollRun{
-		whole: ended.Sub(started[0]), dns: dns.length(), backup: backup.length(), waited: union(dns, backup),
-		disturbance: writes.disturbance(len(s.arrivals(string(event.LeadershipMoved), asked))),
+		whole: whole.to.Sub(started[0]), dns: dns.length(), backup: backup.length(), waited: union(dns, backup), backingUp: union(backups...),
 	}, nil
 }
 
@@ -123,7 +143,7 @@ func (s *site) awaitSuccessors(ctx context.Context, old []string) error {
 	return err
 }
 
-func last(times []time.Time) time.Time { return times[len(times)-1] }
+func last[T any](all []T) T { return all[len(all)-1] }
 
 // A span of time is empty unless from is before to.
 type span struct{ from, to time.Time }
@@ -138,10 +158,14 @@ func (s span) before(t time.Time) span {
 	return s
 }
 
-// union is the time that either span covers.
-func union(a, b span) time.Duration {
-	if b.from.Before(a.from) {
-		a, b = b, a
+// union is the time that any of the spans covers.
+func union(spans ...span) (total time.Duration) {
+	var covered time.Time
+	for _, s := range slices.SortedFunc(slices.Values(spans), func(a, b span) int { return a.from.Compare(b.from) }) {
+		total += s.length() - s.before(covered).length()
+		if s.length() > 0 && s.to.After(covered) {
+			covered = s.to
+		}
 	}
-	return a.length() + b.length() - b.before(a.to).length()
+	return total
 }
