@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -35,6 +36,8 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
+	// The agent shares its instance with etcd, and at rest has next to no garbage to collect.
+	debug.SetGCPercent(50)
 	out := outputs{}
 	log := slog.New(slog.NewJSONHandler(out.add(spec.AgentSource), nil))
 	if err := run(*root, out, log); err != nil {

@@ -185,6 +185,17 @@ func TestRecovery(t *testing.T) {
 			a.order(state.Run).await(state.Running)
 			require.Equal(t, before, a.read())
 		},
+		"a snapshot whose first upload failed is sent from the disk": func(t *testing.T) {
+			a := newCluster(t, newest).found()
+			a.store.uploadsDown.Store(true)
+			a.order(state.Seal).awaitError(errOutage.Error())
+			a.store.uploadsDown.Store(false)
+			snapshot := a.await(state.Sealed).Snapshot
+			body, _, err := a.store.Get(t.Context(), snapshot.Key)
+			require.NoError(t, err)
+			require.Equal(t, snapshot.SHA256, sum(body))
+			require.EqualValues(t, snapshot.Size, len(body))
+		},
 		"revisions never go back over two recoveries": func(t *testing.T) {
 			a := newCluster(t, newest).found()
 			a.put("k")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/quorate/quorate/cmd/quorate-agent/internal/disk"
@@ -32,19 +33,34 @@ func (a *agent) seal(ctx context.Context) (disk.Outcome, error) {
 	if err := a.installEtcd(ctx); err != nil {
 		return disk.Outcome{}, err
 	}
+	key := fmt.Sprintf("%s%d.db", spec.SealPrefix(a.userID, a.Cluster.Name), a.record.Assignment.Number)
 	var sealed disk.Outcome
+	var uploadErr error
 	err = a.inScratch(ctx, func(dir string) (err error) {
-		sealed, err = a.salvage(ctx, dir)
+		// The cluster is down until the bucket has the snapshot, so the first upload goes along with it.
+		body, along := io.Pipe()
+		var uploading sync.WaitGroup
+		uploading.Go(func() {
+			uploadErr = a.upload(ctx, key, body)
+			_, _ = io.Copy(io.Discard, body) // An upload that fails must not keep the snapshot from the disk.
+		})
+		sealed, err = a.salvage(ctx, dir, along)
+		along.CloseWithError(err)
+		uploading.Wait()
 		return err
 	})
 	if err != nil {
 		return disk.Outcome{}, err
 	}
-	return sealed, a.persist(ctx, func() error { return a.upload(ctx, sealed.Snapshot.Key) })
+	if sealed.Snapshot.Key = key; uploadErr == nil {
+		return sealed, nil
+	}
+	a.obstacle(uploadErr)
+	return sealed, a.persist(ctx, func() error { return a.uploadFile(ctx, key) })
 }
 
-// salvage leaves a snapshot on the disk, and returns the outcome that uploading it will earn.
-func (a *agent) salvage(ctx context.Context, scratch string) (disk.Outcome, error) {
+// salvage leaves a snapshot on the disk, and writes it to along. It returns the outcome that uploading it will earn.
+func (a *agent) salvage(ctx context.Context, scratch string, along io.Writer) (disk.Outcome, error) {
 	dir := a.home
 	log, err := snapshot.ReadLog(dir.Data())
 	if err != nil {
@@ -57,26 +73,29 @@ func (a *agent) salvage(ctx context.Context, scratch string) (disk.Outcome, erro
 	var taken state.Snapshot
 	command := etcd.Command{Binary: a.binary(), Flags: a.Cluster.Flags, Dir: scratch, Log: a.EtcdLog}
 	err = disk.Write(dir.Snapshot(), 0o600, func(w io.Writer) (err error) {
-		taken, err = snapshot.Salvage(ctx, command, dir.Data(), log, w)
+		taken, err = snapshot.Salvage(ctx, command, dir.Data(), log, io.MultiWriter(w, along))
 		return err
 	})
 	if err != nil {
 		return disk.Outcome{}, err
 	}
-	taken.Key = fmt.Sprintf("%s%d.db", spec.SealPrefix(a.userID, a.Cluster.Name), a.record.Assignment.Number)
 	taken.EtcdVersion, a.sealed = a.version, taken.SHA256
 	return disk.Outcome{Progress: state.Sealed, Log: log.End(), Snapshot: taken}, nil
 }
 
-func (a *agent) upload(ctx context.Context, key string) error {
+func (a *agent) upload(ctx context.Context, key string, body io.Reader) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
+	return a.Store.Upload(ctx, key, body)
+}
+
+func (a *agent) uploadFile(ctx context.Context, key string) error {
 	file, err := os.Open(a.home.Snapshot())
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return a.Store.Upload(ctx, key, file)
+	return a.upload(ctx, key, file)
 }
 
 func checksum(path string) (string, error) {
