@@ -3,9 +3,12 @@ export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
 # ARCH is what the functions and the instances run on. The sandbox needs it to be this machine's.
-ARCH ?= $(shell go env GOARCH)
+# Where there is no sandbox, it is that of the default config.
+ON_LINUX := $(filter linux,$(shell go env GOOS))
+ARCH ?= $(if $(ON_LINUX),$(shell go env GOARCH),amd64)
 # VERSION is what `quorate version` prints.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+BIN := bin
 ASSETS := bin/assets/linux-$(ARCH)
 FUNCTIONS := $(notdir $(wildcard functions/*))
 BUILD := build -ldflags='-s -w'
@@ -20,7 +23,7 @@ OFFLINE := AWS_ACCESS_KEY_ID=offline AWS_SECRET_ACCESS_KEY=offline AWS_ENDPOINT_
 	CDK_DISABLE_CLI_TELEMETRY=true CDK_DISABLE_VERSION_CHECK=true SAM_CLI_TELEMETRY=0 \
 	JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20
 
-.PHONY: build core assets commands programs demo test test-recovery test-pools test-operate test-adopt soak planted chaos bench lint invoke smoke-aws bin/witness clean
+.PHONY: build core assets commands programs example demo dist test-dist test test-recovery test-pools test-operate test-adopt soak planted chaos bench lint invoke smoke-aws bin/witness clean
 
 build: core assets
 
@@ -30,8 +33,8 @@ core: commands programs $(ASSETS)/etcd-3.7/etcd
 assets: programs $(foreach minor,3.5 3.6 3.7,$(ASSETS)/etcd-$(minor)/etcd)
 
 commands:
-	go build -ldflags='-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/quorate ./cmd/quorate-sandbox
-	go $(BUILD) -o bin/quorate-cdk ./infra/app
+	go build -ldflags='-s -w -X main.version=$(VERSION)' -o $(BIN)/ ./cmd/quorate $(if $(ON_LINUX),./cmd/quorate-sandbox)
+	go $(BUILD) -o $(BIN)/quorate-cdk ./infra/app
 
 programs: $(FUNCTIONS:%=function-%)
 	$(LINUX) go $(BUILD) $(LEAN) -o $(ASSETS)/quorate-agent ./cmd/quorate-agent
@@ -44,25 +47,46 @@ $(ASSETS)/etcd-3.7/etcd: go.mod
 	@touch $@
 
 $(ASSETS)/etcd-%/etcd: etcd/%/go.mod
-	$(LINUX) go -C etcd/$* $(BUILD) -o $(CURDIR)/$@ go.etcd.io/etcd/server/v3
+	$(LINUX) go -C etcd/$* $(BUILD) -o ../../$@ go.etcd.io/etcd/server/v3
 	@touch $@
 
 bin/etcdctl bin/etcdutl: bin/%: go.mod
 	go $(BUILD) -o $@ go.etcd.io/etcd/$*/v3
 	@touch $@
 
+# The end-to-end tests deploy this app, which uses Quorate as a library.
+example:
+	go $(BUILD) -o bin/quorate-example ./infra/example
+
 bin/aws-lambda-rie:
-	GOBIN=$(CURDIR)/bin go install $(EMULATOR)
+	GOBIN="$(CURDIR)/bin" go install $(EMULATOR)
 
 demo: core
 	@$(OFFLINE) bin/quorate sandbox demo
+
+# dist packs an archive for each of PLATFORMS. Each holds Linux assets for every one of ARCHES: a Graviton pool needs arm64.
+HOST := $(shell go env GOHOSTOS)-$(shell go env GOHOSTARCH)
+PLATFORMS ?= $(HOST)
+ARCHES ?= $(sort amd64 $(ARCH))
+RELEASE = $(or $(VERSION),dev)
+dist: node_modules/aws-cdk
+	set -e; for arch in $(ARCHES); do $(MAKE) assets ARCH=$$arch; done
+	set -e; for platform in $(PLATFORMS); do scripts/dist $(RELEASE) $$platform $(ARCHES); done
+
+test-dist: PLATFORMS = $(HOST) darwin-arm64
+test-dist: dist
+	$(OFFLINE) scripts/test-dist $(PLATFORMS:%=dist/quorate-$(RELEASE)-%.tar.gz)
+
+node_modules/aws-cdk: package-lock.json
+	npm ci
+	@touch $@
 
 # The end-to-end tests run what is in bin/, which Go's test cache cannot see. Those in the files listed here have targets of their own.
 E2E := $(OFFLINE) go test ./e2e -count=1 -timeout 30m
 RECOVERY := backups recovery refresh repair upgrade upkeep
 POOLS := boot drain layouts ordered settings volumes
 
-OPERATE := control cli manual
+OPERATE := control cli manual neighbours
 
 ADOPT := moving
 
@@ -81,7 +105,7 @@ test-pools: build bin/etcdctl
 	$(E2E) -run $(call tests-in,$(POOLS))
 	$(SAY_SKIPPED)
 
-test-operate: build bin/etcdctl
+test-operate: build example bin/etcdctl
 	$(E2E) -run $(call tests-in,$(OPERATE))
 
 test-adopt: build bin/etcdctl
@@ -124,4 +148,4 @@ bin/witness:
 	$(LINUX) go $(BUILD) -o $@ ./sandbox/workload/witness
 
 clean:
-	rm -rf bin cdk.out
+	rm -rf bin cdk.out dist

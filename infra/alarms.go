@@ -78,7 +78,7 @@ func (b *builder) addAlarms(topic string, ready awscdk.CfnResource) {
 	add := func(alarms []alarm) (graphs []graph) {
 		for _, a := range alarms {
 			resource := b.addAlarm(a, topic)
-			resource.AddDependency(ready)
+			resource.Node().AddDependency(ready)
 			graphs = append(graphs, graph{Title: a.id, Annotations: &lamps{[]string{*resource.AttrArn()}}})
 		}
 		return graphs

@@ -59,7 +59,7 @@ func (a assets) locatePrograms(p *pool) error {
 	dir := a.dir(p.GOARCH())
 	if _, err := os.Stat(dir); err != nil {
 		return fmt.Errorf("pools.%s.instanceType: %q runs %s programs, and none are built: "+
-			"run `make assets ARCH=%[3]s`, or choose another instance type: %w", p.name, p.InstanceType, p.GOARCH(), err)
+			"run `make assets ARCH=%[3]s`, use an archive that has them, or choose another instance type: %w", p.name, p.InstanceType, p.GOARCH(), err)
 	}
 	var err error
 	a.agents[p.name], err = sum(filepath.Join(dir, "quorate-agent"))

@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,7 +52,9 @@ func (b *builder) addClaim(stackFunction awslambda.CfnFunction) {
 func (b *builder) identity() spec.Deployment {
 	d := spec.Deployment{Name: b.cfg.Name, Bucket: b.bucket(), Network: b.networkName(), Zone: b.cfg.DNS.Zone, ZoneID: b.cfg.DNS.ZoneID}
 	for _, c := range b.clusters {
-		cluster := spec.Cluster{Name: c.name, Group: c.pool.GroupName, RoleID: c.pool.IAM.RoleID, ClientPort: c.Ports.Client, PeerPort: c.Ports.Peer}
+		// A role that is generated has no id yet, but another path replaces it.
+		role := cmp.Or(c.pool.IAM.RoleID, strings.TrimSuffix(b.cfg.Account.RolePath, "/"))
+		cluster := spec.Cluster{Name: c.name, Group: c.pool.GroupName, RoleID: role, ClientPort: c.Ports.Client, PeerPort: c.Ports.Peer}
 		if c.Volume != nil {
 			cluster.Volume = &spec.Volume{Device: c.Volume.Device}
 		}

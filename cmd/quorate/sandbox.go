@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,19 +17,22 @@ func sandboxCommand() *cobra.Command {
 		Short:              "Run a deployment locally, with no AWS account",
 		Example:            "quorate sandbox up --dir .sandbox",
 		DisableFlagParsing: true,
-		RunE:               func(_ *cobra.Command, args []string) error { return execSandbox(args) },
+		RunE:               func(_ *cobra.Command, args []string) error { return execSandbox(runtime.GOOS, args) },
 	}
 }
 
 // execSandbox becomes the sandbox, so that signals and the exit status need no passing on.
-func execSandbox(args []string) error {
+func execSandbox(goos string, args []string) error {
+	if goos != "linux" {
+		return errors.New("the sandbox needs Linux: run it in a Linux virtual machine or container; every other command works here")
+	}
 	bin, err := binDir()
 	if err != nil {
 		return err
 	}
 	path := filepath.Join(bin, "quorate-sandbox")
 	err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
-	return fmt.Errorf("run %s: %w\nmake build puts it there; the sandbox runs on Linux only", path, err)
+	return fmt.Errorf("run %s: %w\nmake build puts it there", path, err)
 }
 
 // binDir is where this program and those that it runs were built.

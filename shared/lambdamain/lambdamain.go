@@ -32,7 +32,11 @@ func Run[Out any](setUp func(aws.Config) (Handler[Out], error)) {
 		if err != nil {
 			return out, err
 		}
-		return handler(ctx, payload)
+		admitted, refusal := admit(ctx, payload)
+		if refusal != nil {
+			return out, refusal
+		}
+		return handler(ctx, admitted)
 	})
 }
 

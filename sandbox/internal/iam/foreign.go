@@ -63,7 +63,8 @@ type assumeRoleOutput struct {
 	Expiration      time.Time `xml:"Credentials>Expiration"`
 }
 
-// assumeRole keeps the caller's name, so that its calls are recorded, and struck by faults, as its own.
+// assumeRole admits to a role of the sandbox's account if that trusts the account.
+// In another account it keeps the caller's name, so that its calls are recorded, and struck by faults, as its own.
 func (s *Service) assumeRole(ctx context.Context, in assumeRoleInput) (assumeRoleOutput, error) {
 	if err := wire.Authorize(ctx, "sts:AssumeRole", in.RoleARN, wire.Keys{}); err != nil {
 		return assumeRoleOutput{}, err
@@ -71,6 +72,12 @@ func (s *Service) assumeRole(ctx context.Context, in assumeRoleInput) (assumeRol
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	caller, r := wire.CallerOf(ctx), s.foreign[in.RoleARN]
+	if own := s.roles[path.Base(in.RoleARN)]; own != nil && own.arn == in.RoleARN {
+		c, err := s.assume(own.name, arn("root"), in.RoleSessionName, wire.Keys{})
+		if err == nil {
+			return assumeRoleOutput{c.AccessKeyID, c.SecretAccessKey, c.SessionToken, time.Now().Add(time.Hour).UTC()}, nil
+		}
+	}
 	if r == nil {
 		return assumeRoleOutput{}, wire.Errorf(http.StatusForbidden, "AccessDenied",
 			"User: %s is not authorized to perform: sts:AssumeRole on resource: %s", caller.ARN, in.RoleARN)

@@ -32,12 +32,12 @@ type trustPolicy struct {
 type trustStatement struct {
 	Effect    string
 	Action    []string
-	Principal struct{ Service []string }
+	Principal struct{ Service, AWS []string }
 }
 
-func (p trustPolicy) trusts(service string) bool {
+func (p trustPolicy) trusts(principal string) bool {
 	for _, s := range p.Statement {
-		if s.Effect == "Allow" && slices.Contains(s.Action, "sts:AssumeRole") && slices.Contains(s.Principal.Service, service) {
+		if s.Effect == "Allow" && slices.Contains(s.Action, "sts:AssumeRole") && slices.Contains(slices.Concat(s.Principal.Service, s.Principal.AWS), principal) {
 			return true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
+	"github.com/quorate/quorate/shared/adapter/awsconfig"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/status"
 )
@@ -51,6 +52,12 @@ func Call[Out, In any](ctx context.Context, f *Functions, function spec.Function
 		return out, fmt.Errorf("encode request for %s: %w", name, err)
 	}
 	answer, err := f.client.Invoke(ctx, &lambda.InvokeInput{FunctionName: &name, Payload: payload})
+	if request, ok := any(in).(status.Request); ok && request.Command.Verb == status.Look && awsconfig.HasCode(err, "AccessDeniedException") {
+		// A caller who may only look has the alias. If that fails too, the first denial says what is missing.
+		if aliased, denied := f.client.Invoke(ctx, &lambda.InvokeInput{FunctionName: &name, Qualifier: new(spec.LookAlias), Payload: payload}); denied == nil {
+			answer, err = aliased, nil
+		}
+	}
 	if err != nil {
 		return out, fmt.Errorf("invoke %s: %w", name, err)
 	}
