@@ -86,7 +86,7 @@ E2E := $(OFFLINE) go test ./e2e -count=1 -timeout 30m
 RECOVERY := backups recovery refresh repair upgrade upkeep
 POOLS := boot drain layouts ordered settings volumes
 
-OPERATE := control cli manual neighbours
+OPERATE := control cli manual neighbours alarms
 
 ADOPT := moving
 

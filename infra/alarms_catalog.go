@@ -2,6 +2,7 @@ package infra
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -32,7 +33,7 @@ func (b *builder) clusterAlarms(c *cluster, scope metric.Scope) []alarm {
 
 func membershipAlarms(c *cluster, scope metric.Scope) []alarm {
 	// A member leaves after its node's drain, which may take all of its time.
-	stuck := (c.pool.HoldTimeout + c.pool.drain().Timeout) / 2
+	stuck := 50 + math.Round(50*c.pool.drain().Timeout.Seconds()/c.pool.HoldTimeout.Seconds())
 	return []alarm{{
 		id: "NoQuorum", section: "no-quorum", command: "quorate status",
 		meaning: "no voter serves, so clients can neither write nor read.",
@@ -52,7 +53,7 @@ func membershipAlarms(c *cluster, scope metric.Scope) []alarm {
 	}, {
 		id: "StuckHook", section: "stuck-hook", command: "quorate plan",
 		meaning: "an instance has waited to join or to leave for half of the time that it is allowed.",
-		series:  ownSeries(metric.OldestHookAge, scope), statistic: "Maximum", limit: atLeast(stuck.Seconds()),
+		series:  ownSeries(metric.HookTimeUsed, scope), statistic: "Maximum", limit: atLeast(stuck),
 		period: steadyPeriod, periods: 1, missing: holdIfMissing,
 	}, {
 		id: "RetainedInstance", section: "retained-instance", command: "quorate status",
@@ -63,8 +64,8 @@ func membershipAlarms(c *cluster, scope metric.Scope) []alarm {
 }
 
 func dataAlarms(c *cluster, scope metric.Scope) []alarm {
-	// One backup may be missed, and the next may take all of Lambda's time.
-	stale := 2*c.Backups.Every + 15*time.Minute
+	// One backup may be missed, and the next may take until the one after it, or all of Lambda's time.
+	stale := 2*c.Backups.Every + min(c.Backups.Every, 15*time.Minute)
 	// Renewal begins at half of a certificate's life.
 	expiring := min(c.CertificateLifetime/4, 30*24*time.Hour)
 	return []alarm{{

@@ -45,6 +45,7 @@ func (c *cli) addCommands(root *cobra.Command) {
 		c.planCommand(),
 		c.historyCommand(),
 		c.logsCommand(),
+		c.runbookCommand(),
 	)
 	addGroup(root, "Operate",
 		c.pauseCommand(),

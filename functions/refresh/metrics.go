@@ -15,5 +15,5 @@ func (v *invocation) measure(o roll.Observation) {
 	v.measured = true
 	stuck := roll.Stuck(o)
 	metric.Scope{Deployment: v.deployment.Name}.Emit(slog.With("stuck", stuck),
-		metric.StuckRolls.Of(float64(len(stuck))), metric.Paused.If(false))
+		metric.StuckRolls.Of(float64(len(stuck))), metric.Paused.If(o.Document.Pause.Exists()))
 }

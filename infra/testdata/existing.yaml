@@ -7,6 +7,11 @@ network:
   subnetIds: [subnet-0000000a, subnet-0000000b, subnet-0000000c]
 dns: {zone: corp.example, zoneId: Z0123456789, ttl: 10s}
 logs: {retentionDays: 365}
+alarms:
+  topicArn: arn:aws:sns:eu-west-1:111122223333:on-call
+  runbookUrl: https://wiki.example/etcd%20runbook
+  longPause: 30m
+  dashboard: false
 deployTimeout: 55m
 pools:
   etcd:

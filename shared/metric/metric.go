@@ -36,8 +36,8 @@ var (
 	FailuresToSpare = Metric{"FailuresToSpare", Count}
 	// NoFailureToSpare is whether none can although the size is three or more, or none serves although it is not zero.
 	NoFailureToSpare = Metric{"NoFailureToSpare", Count}
-	// OldestHookAge is how long the oldest open lifecycle hook has been open, or 0.
-	OldestHookAge = Metric{"OldestHookAge", Seconds}
+	// HookTimeUsed is the most that any open lifecycle hook has used of its time, or 0.
+	HookTimeUsed = Metric{"HookTimeUsed", Percent}
 	// RetainedInstances counts the instances whose termination was abandoned.
 	RetainedInstances = Metric{"RetainedInstances", Count}
 	// DatabaseSize is that of the largest member's file.

@@ -45,19 +45,19 @@ func measure(o plan.Observation, c status.Cluster) []metric.Sample {
 	if o.Fleet == nil {
 		return []metric.Sample{metric.Reconciled.If(false)}
 	}
-	var oldestHook time.Duration
+	var hookTime float64
 	for _, hook := range c.Hooks {
-		oldestHook = max(oldestHook, o.Now.Sub(hook.Since))
+		hookTime = max(hookTime, 100*o.Now.Sub(hook.Since).Seconds()/hook.Deadline.Sub(hook.Since).Seconds())
 	}
 	samples := []metric.Sample{
 		metric.Reconciled.If(true),
-		metric.OldestHookAge.Of(oldestHook.Seconds()),
+		metric.HookTimeUsed.Of(hookTime),
 		metric.RetainedInstances.Of(float64(len(c.Retained))),
 	}
 	if !c.CertificatesExpire.IsZero() {
 		samples = append(samples, metric.CertificateTimeLeft.Of(c.CertificatesExpire.Sub(o.Now).Seconds()))
 	}
-	return slices.Concat(samples, measureQuorum(o.State, c), measureSpace(o))
+	return slices.Concat(samples, measureQuorum(o.State, c), measureSpace(c))
 }
 
 func measureQuorum(stored state.Cluster, c status.Cluster) []metric.Sample {
@@ -81,17 +81,16 @@ func measureQuorum(stored state.Cluster, c status.Cluster) []metric.Sample {
 }
 
 // measureSpace holds free pages against no quota: etcd uses them again, and a cluster of one or two is never defragmented for them.
-func measureSpace(o plan.Observation) []metric.Sample {
-	if len(o.Probes) == 0 {
+func measureSpace(c status.Cluster) []metric.Sample {
+	var size, used int64
+	for _, instance := range c.Instances {
+		size, used = max(size, instance.SizeBytes), max(used, instance.InUseBytes)
+	}
+	if size == 0 {
 		return nil
 	}
-	quota := o.Cluster.Upkeep.QuotaBytes
-	var size, used int64
-	for _, probe := range o.Probes {
-		size, used = max(size, probe.SizeBytes), max(used, probe.InUseBytes)
-		if probe.NoSpace {
-			used = max(used, quota)
-		}
+	if c.NoSpace {
+		used = max(used, c.QuotaBytes)
 	}
-	return []metric.Sample{metric.DatabaseSize.Of(float64(size)), metric.QuotaUsed.Of(100 * float64(used) / float64(quota))}
+	return []metric.Sample{metric.DatabaseSize.Of(float64(size)), metric.QuotaUsed.Of(100 * float64(used) / float64(c.QuotaBytes))}
 }

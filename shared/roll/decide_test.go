@@ -47,6 +47,12 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //	pause
 //	resume
 //	roll [pool=NAME] [all] [now]
+//
+// What the alarm counts is shown by
+//
+//	stuck [after=DURATION]
+//
+// which names the pools whose roll would be stuck if they were still so that much later.
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &story{now: epoch, pools: map[string]spec.PoolTarget{}, scenes: map[spec.GroupStem]*scene{}}
@@ -61,6 +67,8 @@ func TestStories(t *testing.T) {
 				lines = s.status()
 			case "pause", "resume", "roll", "plan":
 				lines = s.operate(t, d)
+			case "stuck":
+				lines = s.stuck(t, d)
 			default:
 				d.Fatalf(t, "unknown command %q", d.Cmd)
 			}
