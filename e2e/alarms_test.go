@@ -103,8 +103,7 @@ func (r alarmRig) begin(ids ...string) (conclude func()) {
 		r.t.Helper()
 		r.awaitValues(true, ids...)
 		for _, id := range ids {
-			a := r.alarm(id)
-			r.t.Logf("%s: %+v was %s %v", id, a.Series, a.Comparison, a.Threshold)
+			r.t.Logf("%s %s crossed on %+v", time.Now().Format(time.TimeOnly), id, r.alarm(id).Series)
 			delete(r.unprovoked, id)
 		}
 	}
@@ -203,7 +202,7 @@ func (r alarmRig) provokeSilence() {
 	r.failCalls("DeadLettersAlarm", "events", "lambda:*")
 	queues := sqs.NewFromConfig(r.AWSConfig())
 	await(r.t, func() error {
-		_, err := queues.PurgeQueue(r.t.Context(), &sqs.PurgeQueueInput{QueueUrl: new(r.output("DeadLetterQueue"))})
+		_, err := queues.PurgeQueue(r.t.Context(), &sqs.PurgeQueueInput{QueueUrl: new(r.Outputs()["DeadLetterQueue"])})
 		return errors.Join(err, unless(!r.alarm("DeadLettersAlarm").Breaching, "there are dead letters"))
 	})
 	r.awaitQuiet("SilentReconcilerAlarm")
@@ -232,9 +231,12 @@ func crossedSince(a sandbox.Alarm, since time.Time) bool {
 func TestNoAlarmRingsInAnOrdinaryLife(t *testing.T) {
 	r := newRig(t)
 	require.NoError(t, r.deploy(standard))
+	for _, a := range r.Alarms() {
+		require.NotEqual(t, sandbox.Ringing, a.State, "%s has no value to begin with", a.ID)
+	}
+	r.keepTicking()
 	r.requireQuiet("on a new cluster")
 
-	r.keepTicking()
 	r.quorate(0, "roll", "etcd", "--yes")
 	r.requireQuiet("after a roll")
 
@@ -258,7 +260,6 @@ func (r *rig) requireQuiet(when string) {
 	began := time.Now()
 	require.NoError(r.t, r.Bus().Tick(spec.BackupAgeRule(deployment)))
 	await(r.t, func() (err error) {
-		err = r.Bus().Tick("")
 		for _, a := range r.Alarms() {
 			require.NotEqual(r.t, sandbox.Ringing, a.State, "%s %s", a.ID, when)
 			// Those that ring without data must go on getting it.
