@@ -51,7 +51,7 @@ func TestEveryAlarmIsSetOffByItsCondition(t *testing.T) {
 	r.createBackup()
 	r.quorate(0, "snapshot", "drill")
 	r.keepTicking()
-	r.awaitQuiet(slices.Collect(maps.Keys(r.unprovoked))...)
+	r.awaitClear(slices.Collect(maps.Keys(r.unprovoked))...)
 
 	r.provokeDrain()
 	r.provokeOutage(members.Instances)
@@ -65,7 +65,7 @@ func TestEveryAlarmIsSetOffByItsCondition(t *testing.T) {
 	conclude()
 	renew()
 	r.quorate(0, "resume")
-	r.awaitQuiet("CertificateExpiryAlarm", "LongPauseAlarm", "StuckHookAlarm", "RetainedInstanceAlarm")
+	r.awaitClear("CertificateExpiryAlarm", "LongPauseAlarm", "StuckHookAlarm", "RetainedInstanceAlarm")
 
 	require.Empty(t, r.unprovoked, "every alarm in the template needs a provocation")
 	r.requireNoDenials()
@@ -93,12 +93,12 @@ func (r *rig) awaitValues(crossed bool, ids ...string) {
 	}
 }
 
-func (r *rig) awaitQuiet(ids ...string) { r.t.Helper(); r.awaitValues(false, ids...) }
+func (r *rig) awaitClear(ids ...string) { r.t.Helper(); r.awaitValues(false, ids...) }
 
 // begin sees that the alarms are quiet, and returns a function that waits for them to breach.
 func (r alarmRig) begin(ids ...string) (conclude func()) {
 	r.t.Helper()
-	r.awaitQuiet(ids...)
+	r.awaitClear(ids...)
 	return func() {
 		r.t.Helper()
 		r.awaitValues(true, ids...)
@@ -141,7 +141,7 @@ func (r alarmRig) provokeOutage(members []workload.Instance) {
 	r.provoke(func() { r.quorate(0, "roll", "workers", "--yes", "--no-wait") }, "StuckRefreshAlarm")
 	r.provoke(freeze(1), "NoQuorumAlarm")
 	r.Instances().Clear()
-	r.awaitQuiet("NoQuorumAlarm", "NoFailureToSpareAlarm", "StuckRefreshAlarm")
+	r.awaitClear("NoQuorumAlarm", "NoFailureToSpareAlarm", "StuckRefreshAlarm")
 }
 
 func (r alarmRig) provokeQuota(address string) {
@@ -179,7 +179,7 @@ func (r alarmRig) provokeBackups() {
 
 	r.createBackup()
 	r.quorate(0, "snapshot", "drill")
-	r.awaitQuiet("StaleBackupAlarm", "FailedDrillAlarm", "StaleCopyAlarm")
+	r.awaitClear("StaleBackupAlarm", "FailedDrillAlarm", "StaleCopyAlarm")
 }
 
 // backdateFounding makes the cluster old enough to have needed a backup.
@@ -205,14 +205,14 @@ func (r alarmRig) provokeSilence() {
 		_, err := queues.PurgeQueue(r.t.Context(), &sqs.PurgeQueueInput{QueueUrl: new(r.Outputs()["DeadLetterQueue"])})
 		return errors.Join(err, unless(!r.alarm("DeadLettersAlarm").Breaching, "there are dead letters"))
 	})
-	r.awaitQuiet("SilentReconcilerAlarm")
+	r.awaitClear("SilentReconcilerAlarm")
 }
 
 // provokeHold has a member leave while a pause keeps its replacement from joining.
 func (r alarmRig) provokeHold(id string) {
 	r.provoke(func() { r.quorate(0, "pause", "--reason", "rehearsal") }, "LongPauseAlarm")
 	// The hook's value falls again when it ends, which a slow test may see first.
-	r.awaitQuiet("StuckHookAlarm")
+	r.awaitClear("StuckHookAlarm")
 	began := time.Now()
 	r.provoke(func() { require.NoError(r.t, r.group.Terminate(r.ctx(), id)) }, "RetainedInstanceAlarm")
 	require.True(r.t, crossedSince(r.alarm("StuckHookAlarm"), began))
