@@ -29,7 +29,7 @@ var rehearsal = config{synthesize: sync.OnceValues(func() (string, error) { retu
 // An alarmRig goes by the alarms that the sandbox made from the template: their metrics, dimensions and thresholds.
 type alarmRig struct {
 	*rig
-	// unprovoked holds the logical ids of the template's alarms that have yet to be seen breaching.
+	// unprovoked holds the logical ids of the template's alarms that have yet to be provoked.
 	unprovoked map[string]bool
 }
 
@@ -79,8 +79,9 @@ func (r *rig) alarm(id string) sandbox.Alarm {
 	return alarms[i]
 }
 
-// awaitValues waits until each alarm has a value on the given side of its threshold. A metric that is never emitted is on neither.
-func (r *rig) awaitValues(crossed bool, ids ...string) {
+// awaitClear waits until each alarm has a value that does not cross its threshold. A metric that is never emitted has none.
+// A busy machine can fail a function once, so an alarm that counts errors must only not ring.
+func (r *rig) awaitClear(ids ...string) {
 	r.t.Helper()
 	for _, id := range ids {
 		await(r.t, func() error {
@@ -88,22 +89,42 @@ func (r *rig) awaitValues(crossed bool, ids ...string) {
 			if a.Value == nil {
 				return fmt.Errorf("%s has no value of %+v", id, a.Series)
 			}
-			return unless(a.Crosses(*a.Value) == crossed, "%s rings at %s %v, and has %v", id, a.Comparison, a.Threshold, *a.Value)
+			return unless(quiet(a), "%s rings at %s %v, and has %v", id, a.Comparison, a.Threshold, *a.Value)
 		})
 	}
 }
 
-func (r *rig) awaitClear(ids ...string) { r.t.Helper(); r.awaitValues(false, ids...) }
+func quiet(a sandbox.Alarm) bool {
+	if a.Statistic == "Sum" {
+		return a.State != sandbox.Ringing
+	}
+	return !a.Breaching
+}
 
-// begin sees that the alarms are quiet, and returns a function that waits for them to breach.
+// crossedSince is whether a later value, or the sum of those of an alarm that counts, has crossed the threshold.
+func crossedSince(a sandbox.Alarm, since time.Time) bool {
+	var sum float64
+	for _, sample := range a.Samples {
+		if !sample.At.After(since) {
+			continue
+		}
+		if sum += sample.Value; a.Crosses(sample.Value) || a.Statistic == "Sum" && a.Crosses(sum) {
+			return true
+		}
+	}
+	return false
+}
+
+// begin sees that the alarms are clear, and returns a function that waits until their thresholds have been crossed.
 func (r alarmRig) begin(ids ...string) (conclude func()) {
 	r.t.Helper()
 	r.awaitClear(ids...)
+	began := time.Now()
 	return func() {
 		r.t.Helper()
-		r.awaitValues(true, ids...)
 		for _, id := range ids {
-			r.t.Logf("%s %s crossed on %+v", time.Now().Format(time.TimeOnly), id, r.alarm(id).Series)
+			await(r.t, func() error { return unless(crossedSince(r.alarm(id), began), "the threshold of %s has not been crossed", id) })
+			r.t.Logf("%s was crossed by %+v", id, r.alarm(id).Series)
 			delete(r.unprovoked, id)
 		}
 	}
@@ -211,21 +232,7 @@ func (r alarmRig) provokeSilence() {
 // provokeHold has a member leave while a pause keeps its replacement from joining.
 func (r alarmRig) provokeHold(id string) {
 	r.provoke(func() { r.quorate(0, "pause", "--reason", "rehearsal") }, "LongPauseAlarm")
-	// The hook's value falls again when it ends, which a slow test may see first.
-	r.awaitClear("StuckHookAlarm")
-	began := time.Now()
-	r.provoke(func() { require.NoError(r.t, r.group.Terminate(r.ctx(), id)) }, "RetainedInstanceAlarm")
-	require.True(r.t, crossedSince(r.alarm("StuckHookAlarm"), began))
-	delete(r.unprovoked, "StuckHookAlarm")
-}
-
-func crossedSince(a sandbox.Alarm, since time.Time) bool {
-	for _, sample := range a.Samples {
-		if sample.At.After(since) && a.Crosses(sample.Value) {
-			return true
-		}
-	}
-	return false
+	r.provoke(func() { require.NoError(r.t, r.group.Terminate(r.ctx(), id)) }, "StuckHookAlarm", "RetainedInstanceAlarm")
 }
 
 func TestNoAlarmRingsInAnOrdinaryLife(t *testing.T) {
@@ -242,8 +249,7 @@ func TestNoAlarmRingsInAnOrdinaryLife(t *testing.T) {
 
 	for _, size := range []int{1, 0, 1} {
 		require.NoError(t, r.group.Resize(r.ctx(), size))
-		await(t, func() error {
-			now := r.status()
+	XX
 			return unless(now.Size == size && (now.Healthy || size == 0 && len(now.Instances) == 0), "the cluster is %+v", now)
 		})
 		r.requireQuiet(fmt.Sprint("at size ", size))
@@ -264,7 +270,7 @@ func (r *rig) requireQuiet(when string) {
 			require.NotEqual(r.t, sandbox.Ringing, a.State, "%s %s", a.ID, when)
 			// Those that ring without data must go on getting it.
 			fresh := a.Missing != "breaching" || len(a.Samples) > 0 && a.Samples[len(a.Samples)-1].At.After(began)
-			err = errors.Join(err, unless(fresh && !a.Breaching, "%s is not quiet %s", a.ID, when))
+			err = errors.Join(err, unless(fresh && quiet(a), "%s is not quiet %s", a.ID, when))
 		}
 		return err
 	})

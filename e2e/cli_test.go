@@ -42,8 +42,8 @@ func TestRunbook(t *testing.T) {
 	needPrograms(t, "aws", "jq")
 	dir := keptDir(t)
 	file, sandbox := filepath.Join(dir, "quorate.yaml"), filepath.Join(dir, ".sandbox")
-	require.NoError(t, os.WriteFile(file, []byte(standard.text), 0o600))
-	up := startDaemon(t, filepath.Join(dir, "up.log"), nil, bin("quorate"), "sandbox", "up", "-f", file, "--assembly", standard.assembly(t), "--dir", sandbox)
+	require.NoError(t, os.WriteFile(file, readFile(t, exampleFile("rehearsal/quorate")), 0o600))
+	up := startDaemon(t, filepath.Join(dir, "up.log"), nil, bin("quorate"), "sandbox", "up", "-f", file, "--assembly", rehearsal.assembly(t), "--dir", sandbox)
 	up.awaitReady(t, func() error { return unless(exists(filepath.Join(sandbox, "env")), "there is no env file") })
 	requirePage(t, dir, filepath.Join("docs", "runbook.md"), ". .sandbox/env")
 }

@@ -33,7 +33,7 @@ type Alarm struct {
 	State   State
 	// Value is the latest sample within the alarm's periods or, if the statistic counts, that of the last period. It may be nil.
 	Value *float64
-	// Breaching is whether the alarm will ring if things stay as they are.
+	// Breaching is whether Value, or its absence, rings the alarm if it lasts.
 	Breaching bool
 }
 
