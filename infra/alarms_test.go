@@ -39,25 +39,24 @@ func TestAlarmsWatchTheErrorsOfFunctionsThatExist(t *testing.T) {
 	require.NotContains(t, synth(t, newVPC).alarms(t), "DrainAlarm")
 }
 
-var runbookLink = regexp.MustCompile(`First: (quorate .+)\n\nRunbook: (\S+)#([a-z-]+) \(or: quorate runbook ([a-z-]+)\)$`)
+var runbookLink = regexp.MustCompile(`First: (quorate .+)\n\nRunbook: docs/runbook\.md#([a-z-]+) \(or: quorate runbook ([a-z-]+)\)$`)
 
 func TestEveryAlarmLinksToItsSectionOfTheRunbook(t *testing.T) {
-	unlinked := map[string]string{}
+	sections := map[string]string{}
 	for _, section := range docs.Runbook() {
-		unlinked[section.Anchor] = section.Text
+		sections[section.Anchor] = section.Text
 	}
-	sections := maps.Clone(unlinked)
-	eachVariant(t, func(t *testing.T, tpl template) {
-		for id, a := range tpl.alarms(t) {
-			link := runbookLink.FindStringSubmatch(a.AlarmDescription)
-			require.NotNil(t, link, "%s says %q", id, a.AlarmDescription)
-			require.Equal(t, link[3], link[4])
-			require.Contains(t, sections, link[3], id)
-			require.Contains(t, sections[link[3]], link[1], "the section of %s has its first command", id)
-			delete(unlinked, link[3])
-		}
-	})
-	require.Equal(t, []string{"rehearsing"}, slices.Collect(maps.Keys(unlinked)), "every other section has an alarm")
+	for id, a := range synth(t, "../examples/rehearsal/quorate.yaml").alarms(t) {
+		link := runbookLink.FindStringSubmatch(a.AlarmDescription)
+		require.NotNil(t, link, "%s says %q", id, a.AlarmDescription)
+		command, anchor := link[1], link[2]
+		require.Equal(t, anchor, link[3])
+		require.Contains(t, slices.Collect(maps.Keys(sections)), anchor, id)
+		require.Contains(t, sections[anchor], "\n"+command, "the section of %s has its first command", id)
+		require.Contains(t, sections[anchor], "\nawait "+strings.TrimSuffix(id, "Alarm"), "and its rehearsal")
+		delete(sections, anchor)
+	}
+	require.Equal(t, []string{"rehearsing"}, slices.Collect(maps.Keys(sections)), "every other section has an alarm")
 }
 
 func TestAlarmsWatchOneDeploymentOnlyWhileItIsReady(t *testing.T) {

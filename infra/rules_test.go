@@ -58,7 +58,7 @@ func TestWhichEventsWakeWhom(t *testing.T) {
 		{"aws.health", "AWS Health Event", "eventTypeCode", event.RetirementCodes[0], []string{"Lifecycle"}},
 		{event.AgentSource, event.AgentChanged, "deployment", "demo", []string{"Lifecycle"}},
 		{event.AgentSource, event.BackupRequested, "deployment", "demo", nil},
-		{event.Source, event.DeployStarted, "deployment", "demo", []string{"Lifecycle", "Refresh"}},
+		{event.Source, event.DeployStarted, "deployment", "demo", []string{"Backup", "Lifecycle", "Refresh"}},
 		{event.Source, event.DeployStarted, "deployment", "other", nil},
 		{event.Source, event.BackupRequested, "deployment", "demo", []string{"Backup"}},
 		{event.Source, event.BackupCompleted, "deployment", "demo", []string{"Lifecycle"}},
@@ -122,9 +122,10 @@ func TestSchedules(t *testing.T) {
 	rules := all[eventRule](t, synth(t, newVPC), "AWS::Events::Rule")
 	for id, want := range map[string]string{
 		"LifecycleScheduleRule": "rate(1 minute)", "RefreshScheduleRule": "rate(1 minute)",
-		"BackupScheduleRule": "rate(15 minutes)", "BackupDrillRule": "rate(1440 minutes)",
+		"BackupScheduleRule": "rate(15 minutes)", "BackupDrillRule": "rate(1440 minutes)", "BackupAgeRule": "rate(5 minutes)",
 	} {
 		require.Equal(t, want, rules[id].ScheduleExpression, id)
 	}
 	require.Equal(t, spec.DrillRule("demo", "main"), rules["BackupDrillRule"].Name)
+	require.Equal(t, spec.BackupAgeRule("demo"), rules["BackupAgeRule"].Name)
 }
