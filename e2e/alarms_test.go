@@ -123,7 +123,9 @@ func (r alarmRig) begin(ids ...string) (conclude func()) {
 	return func() {
 		r.t.Helper()
 		for _, id := range ids {
-			await(r.t, func() error { return unless(crossedSince(r.alarm(id), began), "the threshold of %s has not been crossed", id) })
+			await(r.t, func() error {
+				return unless(crossedSince(r.alarm(id), began), "the threshold of %s has not been crossed", id)
+			})
 			r.t.Logf("%s was crossed by %+v", id, r.alarm(id).Series)
 			delete(r.unprovoked, id)
 		}
@@ -249,7 +251,8 @@ func TestNoAlarmRingsInAnOrdinaryLife(t *testing.T) {
 
 	for _, size := range []int{1, 0, 1} {
 		require.NoError(t, r.group.Resize(r.ctx(), size))
-	XX
+		await(t, func() error {
+			now := r.status()
 			return unless(now.Size == size && (now.Healthy || size == 0 && len(now.Instances) == 0), "the cluster is %+v", now)
 		})
 		r.requireQuiet(fmt.Sprint("at size ", size))
