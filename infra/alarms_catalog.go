@@ -87,7 +87,7 @@ func dataAlarms(c *cluster, scope metric.Scope) []alarm {
 		period: steadyPeriod, periods: 1, missing: clearIfMissing,
 	}, {
 		id: "CertificateExpiry", section: "certificate-expiry", command: "quorate status",
-		meaning: "a member's certificate is long past its renewal, and will expire.",
+		meaning: "a member's certificate is long past its renewal, or the client CA is about to expire.",
 		series:  ownSeries(metric.CertificateTimeLeft, scope), statistic: "Maximum", limit: below(expiring.Seconds()),
 		period: steadyPeriod, periods: 1, missing: clearIfMissing,
 	}}

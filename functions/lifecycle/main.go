@@ -43,8 +43,12 @@ func setUp(cfg aws.Config) (lambdamain.Handler[*status.Report], error) {
 		if err != nil {
 			return nil, err
 		}
+		expires, err := clientCA.Expires()
+		if err != nil {
+			return nil, err
+		}
 		return &reconcile.Reconciler{
-			Deployment: deployment, Cluster: cluster, Holder: uuid.NewString(),
+			Deployment: deployment, Cluster: cluster, Holder: uuid.NewString(), AuthorityExpires: expires,
 			Objects: objects, Group: groups.New(cfg, string(cluster.Group)), Zone: hostedZone, Etcd: client, Bus: publisher,
 			Volumes: volumes.New(cfg, deployment.Name, cluster),
 			Signer:  signer{deployment: deployment, cluster: cluster.Name, authority: authorities.Authority},

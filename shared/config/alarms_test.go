@@ -1,19 +1,8 @@
 package config_test
 
-import (
-	"testing"
-	"time"
+import "testing"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/quorate/quorate/shared/config"
-)
-
-func TestAlarmSettings(t *testing.T) {
-	cfg, err := config.Parse("quorate.yaml", []byte(minimal))
-	require.NoError(t, err)
-	require.Equal(t, config.Alarms{LongPause: 4 * time.Hour, Dashboard: true}, cfg.Alarms)
-
+func TestAlarmSettingsThatCouldNotWorkAreRefused(t *testing.T) {
 	for _, tc := range []struct{ pair, key, rule string }{
 		{"topicArn: on-call", "topicArn", "the ARN of a standard SNS topic"},
 		{"topicArn: 'arn:aws:sns:eu-west-1:123456789012:on-call.fifo'", "topicArn", "cannot notify a FIFO topic"},

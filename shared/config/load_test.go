@@ -51,6 +51,7 @@ func TestTheShippedFileGetsEveryDefault(t *testing.T) {
 		Network:       config.Network{CIDR: "10.0.0.0/16"},
 		DNS:           config.DNS{Zone: "demo.internal", TTL: 5 * time.Second},
 		Logs:          config.Logs{RetentionDays: 90},
+		Alarms:        config.Alarms{LongPause: 4 * time.Hour, Dashboard: true},
 		DeployTimeout: 50 * time.Minute,
 		Pools: map[string]config.Pool{"etcd": {
 			Role: config.EtcdRole, GroupName: "demo-etcd", Size: 3,
@@ -89,6 +90,7 @@ func TestEveryKeyOfAnEtcdPoolIsRead(t *testing.T) {
 		Network:       config.Network{VPCID: "vpc-0a1b2c3d", SubnetIDs: []string{"subnet-0000000a", "subnet-0000000b", "subnet-0000000c"}},
 		DNS:           config.DNS{Zone: "corp.example", ZoneID: "Z0123456789", TTL: 10 * time.Second},
 		Logs:          config.Logs{RetentionDays: 365},
+		Alarms:        config.Alarms{LongPause: 4 * time.Hour, Dashboard: true},
 		DeployTimeout: 40 * time.Minute,
 		Pools: map[string]config.Pool{"store": {
 			Role: config.EtcdRole, GroupName: "prod-store", Size: 5,

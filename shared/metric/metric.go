@@ -44,7 +44,7 @@ var (
 	DatabaseSize = Metric{"DatabaseSize", Bytes}
 	// QuotaUsed is the part of the quota that no defragmentation would free, or 100 under NOSPACE.
 	QuotaUsed = Metric{"QuotaUsed", Percent}
-	// CertificateTimeLeft is how long until the first of the members' certificates expires.
+	// CertificateTimeLeft is how long until the first of the members' certificates expires, or the client CA.
 	CertificateTimeLeft = Metric{"CertificateTimeLeft", Seconds}
 )
 

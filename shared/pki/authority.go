@@ -76,6 +76,15 @@ func (a *Authority) pair() (tls.Certificate, error) {
 	return pair, nil
 }
 
+// Expires returns the end of the authority's own certificate, which is the end of all that it has signed.
+func (a *Authority) Expires() (time.Time, error) {
+	pair, err := a.pair()
+	if err != nil {
+		return time.Time{}, err
+	}
+	return pair.Leaf.NotAfter, nil
+}
+
 // Identity is what a certificate vouches for. One with addresses may serve;
 // any may act as a client.
 type Identity struct {

@@ -34,6 +34,9 @@ func (r *run) emit() {
 	}
 	r.meter = meter{emitted: o.Now}
 	c := plan.Describe(*o)
+	if r.AuthorityExpires.Before(c.CertificatesExpire) {
+		c.CertificatesExpire = r.AuthorityExpires
+	}
 	metric.Scope{Deployment: r.Deployment.Name, Cluster: c.Name}.Emit(r.Metrics, measure(*o, c)...)
 	if c.Pause != nil {
 		metric.Scope{Deployment: r.Deployment.Name}.Emit(r.Metrics, metric.Paused.If(true))

@@ -1,11 +1,14 @@
 package reconcile
 
 import (
+	"bytes"
+	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/quorate/quorate/shared/fleet"
 	"github.com/quorate/quorate/shared/metric"
 	"github.com/quorate/quorate/shared/plan"
 	"github.com/quorate/quorate/shared/state"
@@ -76,4 +79,32 @@ func TestAHookIsMeasuredAgainstItsOwnDeadline(t *testing.T) {
 	at := func(minutes time.Duration) time.Time { return time.Time{}.Add(minutes * time.Minute) }
 	c := status.Cluster{Hooks: []status.Hook{{Since: at(-30), Deadline: at(90)}, {Since: at(-6), Deadline: at(4)}}}
 	require.Equal(t, 60.0, measured(state.Cluster{}, c)[metric.HookTimeUsed])
+}
+
+func TestALongRunEmitsItsFirstAndLastLooksAndSomeBetween(t *testing.T) {
+	var log bytes.Buffer
+	r := &run{Reconciler: &Reconciler{Metrics: slog.New(slog.NewJSONHandler(&log, nil))}}
+	began := time.Now()
+	for second := range time.Duration(45) {
+		r.note(plan.Observation{Now: began.Add(second * time.Second)})
+	}
+	r.emit()
+	r.emit()
+	require.Equal(t, 4, bytes.Count(log.Bytes(), []byte("\n")), "at 0, 20, 40 and 44 seconds")
+}
+
+func TestACertificateEndsNoLaterThanItsAuthority(t *testing.T) {
+	now := time.Now()
+	o := plan.Observation{
+		Now: now, Fleet: &plan.Fleet{Machines: map[string]fleet.Machine{"i-1": {State: fleet.Running}}},
+		State: state.Cluster{ID: 1, Established: now, Nodes: map[string]state.Node{"i-1": {
+			Phase: state.Voter, Accepted: true, Assignment: state.Assignment{Number: 1, Action: state.Run, Issued: now, Expires: now.Add(time.Hour)},
+		}}},
+	}
+	for left, want := range map[time.Duration]string{time.Minute: "60", 2 * time.Hour: "3600"} {
+		var log bytes.Buffer
+		r := &run{Reconciler: &Reconciler{Metrics: slog.New(slog.NewJSONHandler(&log, nil)), AuthorityExpires: now.Add(left)}}
+		r.note(o)
+		require.Contains(t, log.String(), `"CertificateTimeLeft":`+want+",")
+	}
 }

@@ -25,6 +25,8 @@ type Reconciler struct {
 	Cluster    spec.Cluster
 	// Holder is this invocation's name in the lease. No other may have it.
 	Holder string
+	// AuthorityExpires is the end of the client CA, which no renewal of a member's certificate puts off.
+	AuthorityExpires time.Time
 
 	Objects state.Objects
 	Group   Group
