@@ -1,6 +1,7 @@
 # A new VPC, with each kind of pool that stores something. The other fixtures come from a deployment of this file.
 apiVersion: quorate/v1
 name: old
+network: {cidr: 10.0.0.0/16}
 dns: {zone: old.internal, ttl: 1s}
 pools:
   control:

@@ -1,4 +1,4 @@
-# Every key of this format that cluster.yaml lacks, but for network.cidr.
+# Every key of this format that cluster.yaml lacks.
 apiVersion: quorate/v1
 name: keys
 tags: {team: platform}
