@@ -68,6 +68,7 @@ func (c *cli) download(ctx context.Context, id, path string) error {
 	if m.Failed() {
 		c.notef("Warning: %s failed a drill: %s", m.ID(), m.Drill.Failure)
 	}
+	defer c.meanwhile("downloading " + size(m.Snapshot.Size))()
 	if err := s.save(ctx, m.Snapshot, path); err != nil {
 		return fmt.Errorf("download %s to %s: %w", m.ID(), path, err)
 	}

@@ -35,6 +35,8 @@ type fixture struct {
 	connect func(context.Context, string) (cloud, error)
 	bucket  *backuptest.Bucket
 
+	// now dates each report.
+	now     func() time.Time
 	cluster status.Cluster
 	// others holds any further clusters.
 	others   []status.Cluster
@@ -61,6 +63,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, bucket: &backuptest.Bucket{}, config: writeFile(t, []byte(demoConfig))}
+	f.now = func() time.Time { return time.Time{} }
 	f.logs = map[spec.Function][]logs.Stored{}
 	f.log(spec.Lifecycle, "s", `{"msg":"metrics","Reconciled":1,"_aws":{}}`)
 	f.connect = func(context.Context, string) (cloud, error) { return f, nil }
@@ -86,7 +89,7 @@ func (f *fixture) Lifecycle(_ context.Context, command status.Command) (_ status
 	case len(f.orders) > 0 && len(f.afterOrder) > 0:
 		err, f.afterOrder = f.afterOrder[0](&f.cluster), f.afterOrder[1:]
 	}
-	return status.Report{Deployment: "demo", Observed: time.Now(), Healthy: f.cluster.Healthy, Clusters: append([]status.Cluster{f.cluster}, f.others...)}, err
+	return status.Report{Deployment: "demo", Observed: f.now(), Healthy: f.cluster.Healthy, Clusters: append([]status.Cluster{f.cluster}, f.others...)}, err
 }
 
 func (f *fixture) Refresh(_ context.Context, command status.Command) (status.Report, error) {

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -38,6 +40,21 @@ func (f *format) Set(value string) error {
 
 func (c *cli) printf(layout string, args ...any) { _, _ = fmt.Fprintf(c.out, layout+"\n", args...) }
 func (c *cli) notef(layout string, args ...any)  { _, _ = fmt.Fprintf(c.log, layout+"\n", args...) }
+
+// meanwhile shows that one long call is still under way, until stop is called.
+func (c *cli) meanwhile(doing string) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for began := time.Now(); rest(ctx, 10*time.Second); {
+			c.notef("Still %s (%s)", doing, span(time.Since(began)))
+		}
+	})
+	return func() {
+		cancel()
+		ticking.Wait()
+	}
+}
 
 func (c *cli) printJSON(value any) error {
 	encoder := json.NewEncoder(c.out)

@@ -55,7 +55,9 @@ func (c *cli) runBackup(ctx context.Context, command backup.Command, output form
 		return err
 	}
 	command.Cluster = t.cluster
+	stop := c.meanwhile("waiting for the backup function")
 	m, err := t.Backup(ctx, command)
+	stop()
 	if err != nil {
 		return err
 	}

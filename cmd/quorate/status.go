@@ -23,7 +23,7 @@ const (
 	asideTimeout = 10 * time.Second
 
 	unattended = "etcd serves without it, but nothing is repaired, replaced or renewed meanwhile.\n" +
-		"Run quorate logs --function lifecycle, and see docs/runbook.md#silent-reconciler"
+		"See quorate logs --function lifecycle, and quorate runbook silent-reconciler."
 )
 
 type statusOptions struct {
@@ -167,6 +167,9 @@ func listen(ctx context.Context, deployment cloud, now time.Time) *status.Reconc
 func explainFailedLook(ctx context.Context, deployment cloud, cfg *config.Config, err error) error {
 	if _, absent := errors.AsType[notDeployedError](err); absent || ctx.Err() != nil || isCallerFault(err) {
 		return err
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer came in time, which this machine's network could cause too: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
 	defer cancel()

@@ -96,7 +96,7 @@ func advice(report status.Report) (lines []string) {
 	}
 	switch {
 	case slices.ContainsFunc(report.Clusters, func(c status.Cluster) bool { return slices.ContainsFunc(c.Waiting, waitsForOperator) }):
-		lines = append(lines, "Quorate cannot go on without you: see quorate plan, and docs/runbook.md")
+		lines = append(lines, "Quorate cannot go on without you: see quorate plan and quorate runbook.")
 	case !report.Healthy:
 		lines = append(lines, "Next: quorate plan shows what Quorate will do, and quorate history what it did.")
 	}

@@ -13,13 +13,18 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/require"
 
+	"github.com/quorate/quorate/shared/backup"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/status"
 )
 
 // inBubble runs a test on a clock that stands at the start of 2000, and moves only while all wait.
 func inBubble(t *testing.T, test func(*testing.T, *fixture)) {
-	synctest.Test(t, func(t *testing.T) { test(t, newFixture(t)) })
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.now = time.Now
+		test(t, f)
+	})
 }
 
 func TestStatusOfAHealthyCluster(t *testing.T) {
@@ -94,7 +99,7 @@ Refresh of demo-etcd: InProgress, 33% done, begun 3h00m ago, not by Quorate
 
 PAUSED 3 days ago by alice: freeze
 No member is replaced and no pool rolls until quorate resume.
-Quorate cannot go on without you: see quorate plan, and docs/runbook.md
+Quorate cannot go on without you: see quorate plan and quorate runbook.
 `, out)
 	})
 }
@@ -183,6 +188,17 @@ func TestWatchShowsEveryLook(t *testing.T) {
 		out, log := f.run(2, "status", "--watch", "--interval", "2s", "--timeout", "5s", "-o", "json")
 		require.Regexp(t, `^\{.*"healthy":true.*\}\n\{.*"healthy":false.*\}\n$`, out)
 		require.Contains(t, log, "could not check: broken")
+	})
+}
+
+func TestALongCallShowsThatItGoesOn(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		f.onBackup = func(backup.Command) (backup.Manifest, error) {
+			time.Sleep(25 * time.Second)
+			return backup.Manifest{}, nil
+		}
+		_, log := f.run(0, "snapshot", "create")
+		require.Equal(t, "Still waiting for the backup function (10s)\nStill waiting for the backup function (20s)\n", log)
 	})
 }
 
