@@ -19,7 +19,7 @@ const (
 )
 
 func (b *builder) addSetup(provider awslambda.CfnFunction, deployment string) awscdk.CfnResource {
-	properties := spec.SetupProperties{Spec: deployment, OwnAuthorities: b.ownAuthorities(), APIServers: b.apiServers()}
+	properties := spec.SetupProperties{Spec: deployment, OwnAuthorities: b.ownAuthorities(), APIServers: b.apiServers(), Protection: b.protection()}
 	setup := b.addCustomResource("Setup", spec.SetupResource, provider, promptAnswer, object(properties))
 	// Setup refuses a new address, which must not be in effect by then.
 	for _, p := range b.poolsThat(func(p *pool) bool { return p.api != nil }) {

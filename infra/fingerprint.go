@@ -67,6 +67,11 @@ func (p *pool) departures() map[string]string {
 	note("iam.roleArn", p.IAM.RoleARN, "")
 	note("iam.roleId", p.IAM.RoleID, "")
 	note("iam.instanceProfile", p.IAM.InstanceProfile, "")
+	note("account.kmsKeyArn", p.account.KMSKeyARN, "")
+	if p.IAM.InstanceProfile == "" {
+		// A new path makes a new profile, and the old one's instances lose their credentials.
+		note("account.rolePath", cmp.Or(p.account.RolePath, "/"), "/")
+	}
 	note("metadataHops", strconv.Itoa(p.MetadataHops), "1")
 	note("grants", unordered(p.Grants), "")
 	note("userData", p.boot.fingerprint, "")

@@ -2,7 +2,6 @@ package infra
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 
@@ -67,7 +66,7 @@ func (b *builder) addSecurityGroups() {
 // Kubernetes' AWS cloud provider refuses an instance with two that carry its cluster's tag.
 func (b *builder) withholdClusterTags(g *securityGroup) {
 	for key := range b.cfg.Tags {
-		if key == "KubernetesCluster" || strings.HasPrefix(key, "kubernetes.io/cluster/") {
+		if config.IsClusterTag(key) {
 			awscdk.Tags_Of(g.resource).Remove(&key, nil)
 		}
 	}

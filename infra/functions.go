@@ -122,7 +122,7 @@ func (b *builder) addFunction(f function) awslambda.CfnFunction {
 		f.permissions = append(f.permissions, b.networkPermissions(f.name)...)
 	}
 	role := b.addRole(f.id+"Role", "lambda.amazonaws.com")
-	b.permit(role, f.permissions)
+	b.permit(role, b.withKeys(f.permissions))
 	props.Role = role.AttrArn()
 
 	handler := awslambda.NewCfnFunction(b.scope, &f.id, props)

@@ -82,6 +82,7 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 		}
 	}
 	b.addSecurityGroups()
+	b.addEndpoints()
 	b.addLoadBalancers()
 	deployment := toJSON(b.spec())
 
@@ -94,10 +95,7 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 	b.addAlarms(topic, b.addReady(provider, deployment))
 	b.addClaim(provider)
 
-	for key, value := range b.cfg.Tags {
-		// Tags on a listener are too new for cfn-lint's schemas, and its load balancer has them.
-		awscdk.Tags_Of(b.scope).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::ElasticLoadBalancingV2::Listener")})
-	}
+	b.applyAccountRules()
 	b.addOutputs(topic)
 	b.limitResources()
 	if err := errors.Join(b.problems...); err != nil {

@@ -36,7 +36,7 @@ func (b *builder) equip(p *pool) error {
 	if err != nil {
 		return err
 	}
-	statements := slices.Concat(p.boot.permissions, b.agentPermissions(p), ownStatements(p.IAM.Statements))
+	statements := slices.Concat(b.withKeys(slices.Concat(p.boot.permissions, b.agentPermissions(p))), b.assetKeyPermissions(p), ownStatements(p.IAM.Statements))
 	if generated != nil {
 		b.permit(generated, statements)
 	} else if document := b.rolePolicy(p.role.name, statements); document != nil {
@@ -107,7 +107,8 @@ func (p *pool) devices() (devices []*awsec2.CfnLaunchTemplate_BlockDeviceMapping
 		devices = append(devices, &awsec2.CfnLaunchTemplate_BlockDeviceMappingProperty{
 			DeviceName: &v.Device,
 			Ebs: &awsec2.CfnLaunchTemplate_EbsProperty{
-				VolumeType: &v.Type, Encrypted: v.Encrypted, DeleteOnTermination: v.DeleteOnTermination, SnapshotId: optional(v.SnapshotID),
+				VolumeType: &v.Type, Encrypted: v.Encrypted, KmsKeyId: optional(p.account.KMSKeyARN),
+				DeleteOnTermination: v.DeleteOnTermination, SnapshotId: optional(v.SnapshotID),
 				VolumeSize: optional(float64(v.Size)), Iops: optional(float64(v.IOPS)), Throughput: optional(float64(v.Throughput)),
 			},
 		})
@@ -124,16 +125,13 @@ func (b *builder) launchTags(p *pool) (specifications []*awsec2.CfnLaunchTemplat
 	volume, instance := forAllSlots(b.tags(p)), forAllSlots(b.tags(p))
 	instance[spec.FingerprintTag], instance[spec.DeploymentTag] = p.fingerprint(), b.cfg.Name
 	add := func(kind string, values map[string]string) {
-		var tags []*awscdk.CfnTag
-		for _, key := range sortedKeys(values) {
-			tags = append(tags, &awscdk.CfnTag{Key: &key, Value: str(values[key])})
-		}
 		// EC2 refuses a specification without tags.
-		if len(tags) > 0 {
-			specifications = append(specifications, &awsec2.CfnLaunchTemplate_TagSpecificationProperty{ResourceType: &kind, Tags: &tags})
+		if len(values) > 0 {
+			specifications = append(specifications, &awsec2.CfnLaunchTemplate_TagSpecificationProperty{ResourceType: &kind, Tags: cfnTags(values)})
 		}
 	}
 	add("instance", instance)
 	add("volume", volume)
+	add("network-interface", b.cfg.Tags)
 	return specifications
 }

@@ -82,7 +82,7 @@ func (b *builder) refreshPermissions() []statement {
 	}
 }
 
-// stackPermissions let Setup make the bucket and the secrets, but never delete or overwrite a secret or a backup.
+// stackPermissions let Setup make the bucket and the secrets, but never delete a secret or a backup.
 func (b *builder) stackPermissions() []statement {
 	statements := []statement{
 		allow("s3:CreateBucket", "s3:ListBucket", "s3:PutBucketVersioning", "s3:PutBucketPublicAccessBlock",
@@ -101,7 +101,7 @@ func (b *builder) stackPermissions() []statement {
 	if b.hasPool(drained) {
 		statements = append(statements, allow("secretsmanager:CreateSecret", "secretsmanager:DescribeSecret").on(b.kubeconfig()...))
 	}
-	return slices.Concat(statements, b.imagePermissions(), b.ownAuthorityPermissions())
+	return slices.Concat(statements, b.imagePermissions(), b.protectPermissions(), b.ownAuthorityPermissions())
 }
 
 func (b *builder) imagePermissions() []statement {

@@ -17,7 +17,8 @@ import (
 // pool is a pool's settings, and what has been built for it so far.
 type pool struct {
 	config.Pool
-	name string
+	name    string
+	account config.Account
 	// clusters are those that it hosts, in the order of their names.
 	clusters []*cluster
 
@@ -48,7 +49,7 @@ type cluster struct {
 // default port, main before others, so that a deployment's first cluster keeps its ids when more are added.
 func layOut(cfg *config.Config) (pools []*pool, clusters []*cluster) {
 	for _, name := range cfg.PoolNames() {
-		p := &pool{Pool: cfg.Pools[name], name: name}
+		p := &pool{Pool: cfg.Pools[name], name: name, account: cfg.Account}
 		for _, hosted := range p.ClusterNames() {
 			p.clusters = append(p.clusters, &cluster{Cluster: p.Etcd[hosted], name: hosted, pool: p, dns: spec.NewDNS(cfg.Name, hosted, cfg.DNS.Zone)})
 		}

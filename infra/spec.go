@@ -67,7 +67,7 @@ func (b *builder) volumeSpec(c *cluster) *spec.Volume {
 	maps.Copy(tags, v.Tags)
 	return &spec.Volume{
 		Type: v.Type, SizeGiB: int(v.Size), IOPS: v.IOPS, Throughput: v.Throughput,
-		Encrypted: v.Encrypted, Device: v.Device, Tags: tags,
+		Encrypted: v.Encrypted, KeyARN: b.cfg.Account.KMSKeyARN, Device: v.Device, Tags: tags,
 	}
 }
 

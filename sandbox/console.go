@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/quorate/quorate/sandbox/internal/ec2"
 	"github.com/quorate/quorate/sandbox/internal/wire"
 	"github.com/quorate/quorate/shared/event"
 )
@@ -61,7 +62,7 @@ func (s *Sandbox) observeCall(c Call) {
 	switch {
 	case c.Denied:
 		s.console.once(fmt.Sprintf("IAM denied %s to %s on %s", c.Action, c.Caller, c.Resource))
-	case c.Outcome == wire.UnsupportedCode:
+	case c.Outcome == wire.UnsupportedCode, c.Outcome == ec2.NoRouteCode:
 		s.console.once(fmt.Sprintf("%s was refused: %s", c.Caller, c.Message))
 	}
 }

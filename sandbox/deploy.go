@@ -28,6 +28,7 @@ func (s *Sandbox) Deploy(ctx context.Context, assemblyDir string, progress io.Wr
 	if s.Outputs() == nil {
 		s.current.Store(&stack)
 	}
+	s.stacks.Protect(stack.name, assembly.Protected)
 	if err := s.stacks.Deploy(ctx, stack.name, assembly.Template, orDiscard(progress)); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/quorate/quorate/shared/config"
@@ -14,7 +15,9 @@ import (
 // that no stack owns. Each is made as bare as can be, so that the template
 // must bring all that Quorate needs. What exists is left as it is.
 //
-//   - The hosted zone is empty.
+//   - The hosted zone is empty, and attached to the VPC.
+//   - The VPC has a NAT gateway or, with network.endpoints, only the endpoints under except.
+//   - The KMS key has the policy that Quorate needs.
 //   - The subnets of each list are in the region's zones in turn.
 //   - A role, its instance profile and a managed policy allow nothing.
 //   - The secret of a user's own CA holds a new one.
@@ -25,13 +28,16 @@ func (s *Sandbox) Provide(configFile string) error {
 		return err
 	}
 	if c.DNS.ZoneID != "" {
-		err = s.route53.CreateZone(c.DNS.ZoneID, c.DNS.Zone)
+		err = s.route53.CreateZone(c.DNS.ZoneID, c.DNS.Zone, strings.Fields(c.Network.VPCID)...)
 	}
 	s.ec2.AddSubnets(c.Network.SubnetIDs)
 	s.ec2.AddSubnets(c.Network.PublicSubnetIDs)
 	for _, name := range c.PoolNames() {
 		pool := c.Pools[name]
 		s.ec2.AddSubnets(pool.SubnetIDs)
+		if pool.Image != "" {
+			s.ec2.AddImage(pool.Image)
+		}
 		s.iam.AddManagedPolicies(pool.IAM.ManagedPolicyARNs)
 		if pool.IAM.RoleARN != "" {
 			s.iam.AddInstanceRole(pool.IAM.RoleARN, pool.IAM.RoleID, pool.IAM.InstanceProfile)
@@ -40,7 +46,8 @@ func (s *Sandbox) Provide(configFile string) error {
 			err = errors.Join(err, s.provideAuthority(cluster.CA.ClientSecretARN), s.provideAuthority(cluster.CA.PeerSecretARN))
 		}
 	}
-	if err := errors.Join(err, s.provideVaultRoles(c)); err != nil {
+	s.provideNetwork(c)
+	if err := errors.Join(err, s.provideAccount(c.Account), s.provideVaultRoles(c)); err != nil {
 		return fmt.Errorf("provide what %s names: %w", c.File, err)
 	}
 	return nil

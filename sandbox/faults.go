@@ -28,6 +28,7 @@ const (
 	Throttle     = gateway.Throttle
 	Fail         = gateway.Fail
 	LoseResponse = gateway.LoseResponse
+	Deny         = gateway.Deny
 )
 
 // What Instances().BreakVolumes can make go wrong.

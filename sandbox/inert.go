@@ -9,7 +9,10 @@ import (
 func inertProviders() wire.Providers {
 	return wire.Providers{
 		"AWS::CDK::Metadata": cfn.Inert[struct{ Analytics string }](),
-		"AWS::SNS::Topic":    cfn.Inert[struct{ Tags []wire.Tag }](),
+		"AWS::SNS::Topic": cfn.Inert[struct {
+			KMSMasterKeyID string
+			Tags           []wire.Tag
+		}](),
 		"AWS::SNS::TopicPolicy": cfn.Inert[struct {
 			Topics         []string
 			PolicyDocument map[string]any

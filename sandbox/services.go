@@ -17,6 +17,7 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/events"
 	"github.com/quorate/quorate/sandbox/internal/gateway"
 	"github.com/quorate/quorate/sandbox/internal/iam"
+	"github.com/quorate/quorate/sandbox/internal/kms"
 	"github.com/quorate/quorate/sandbox/internal/lambda"
 	"github.com/quorate/quorate/sandbox/internal/logs"
 	"github.com/quorate/quorate/sandbox/internal/machine"
@@ -35,6 +36,7 @@ type services struct {
 	gateway     *gateway.Gateway
 	iam         *iam.Service
 	stacks      *cfn.Engine
+	kms         *kms.Service
 	lambda      *lambda.Service
 	cloudwatch  *cloudwatch.Service
 	logs        *logs.Service
@@ -68,10 +70,12 @@ func (s *Sandbox) startServices() (err error) {
 	s.startLambda()
 	s.startCloudWatch()
 	s.startCloudFormation()
-	s.gateway = gateway.New(s.iam, s.observeCall,
+	s.kms = kms.New()
+	s.gateway = gateway.New(s.iam, s.observeCall, s.kms.API(),
 		s.autoscaling.API(), s.bus.API(), s.ec2.API(), s.elb.API(), s.lambda.API(), s.logs.API(), s.route53.API(), s.s3.API(),
 		s.secrets.API(), s.sqs.API(), s.ssm.API(), s.stacks.API(), s.iam.STS())
 	s.gateway.Elsewhere = cmp.Or(s.options.Elsewhere, NewElsewhere(s.path(s3Dir))).services
+	s.gateway.Reach, s.gateway.UsableKey = s.reach, s.kms.Usable
 	s.gateway.SetLatency(s.options.Latency)
 	return nil
 }

@@ -73,6 +73,8 @@ func (d destruction) apply(ctx context.Context, s *sandbox.Sandbox, out io.Write
 // source is what the flags say to deploy.
 type source struct {
 	file string
+	// bare is for a sandbox that starts without a stack.
+	bare bool
 	deployment
 }
 

@@ -22,6 +22,7 @@ func upCommand() *cobra.Command {
 	}
 	dir, from := dirFlag(cmd), sourceFlags(cmd)
 	latency := cmd.Flags().Duration("latency", 0, "delay every call to AWS by this long")
+	cmd.Flags().BoolVar(&from.bare, "no-deploy", false, "make only what FILE says that the account already has, as for quorate preflight")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := from.load(cmd); err != nil {
 			return err
@@ -48,7 +49,11 @@ func up(ctx context.Context, from *source, options sandbox.Options) (err error) 
 	defer func() { err = errors.Join(err, stopControl()) }()
 
 	out := options.Output
-	if err := from.deploy(ctx, out, func(d deployment) error { return d.apply(ctx, s, out) }); err != nil {
+	if from.bare {
+		if err := errors.Join(s.Provide(from.file), s.WriteEnv()); err != nil {
+			return err
+		}
+	} else if err := from.deploy(ctx, out, func(d deployment) error { return d.apply(ctx, s, out) }); err != nil {
 		return errors.Join(err, ctx.Err(), fmt.Errorf("the logs are in %s", filepath.Join(options.Dir, "logs")))
 	}
 	say(out, "The sandbox is up. In another shell: . %s", filepath.Join(options.Dir, "env"))

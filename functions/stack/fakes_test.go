@@ -51,6 +51,8 @@ type account struct {
 	records     []records.Record
 	functions   map[string]invoke.Origin
 	groups      []spec.GroupStem
+	// protected is by the name of a secret, or "bucket".
+	protected map[string]spec.Protection
 
 	requests int
 	events   []event.Event
@@ -61,7 +63,7 @@ type answer struct{ physicalID, failure string }
 
 func newAccount(t *testing.T) *account {
 	a := &account{
-		t: t, fault: func(string) error { return nil }, authorities: map[string]*pki.Authority{},
+		t: t, fault: func(string) error { return nil }, authorities: map[string]*pki.Authority{}, protected: map[string]spec.Protection{},
 		stackID: "arn:aws-cn:cloudformation:cn-north-1:123456789012:stack/quorate-demo/1",
 	}
 	a.Before = func(verb, key string) error { return a.fault(verb + " " + key) }
@@ -82,6 +84,20 @@ func (a *account) Ensure(_ context.Context, partition string) error {
 	return a.fault("ensure")
 }
 
+type fakeBucket struct{ *account }
+
+func (b fakeBucket) Protect(ctx context.Context, was, is spec.Protection) error {
+	return b.account.Protect(ctx, "bucket", was, is)
+}
+
+func (a *account) Protect(_ context.Context, name string, _, is spec.Protection) error {
+	err := a.fault("protect " + name)
+	if err == nil && (name == "bucket" || a.authorities[name] != nil) {
+		a.protected[name] = is
+	}
+	return err
+}
+
 func (a *account) Check(_ context.Context, name string) error {
 	switch err := a.fault("check"); {
 	case err != nil:
@@ -94,7 +110,8 @@ func (a *account) Check(_ context.Context, name string) error {
 	return nil
 }
 
-func (a *account) Create(_ context.Context, name string, authority *pki.Authority) error {
+func (a *account) Create(_ context.Context, name string, authority *pki.Authority, p spec.Protection) error {
+	a.protected[name] = p
 	require.NotContains(a.t, a.authorities, name)
 	a.authorities[name] = authority
 	return a.fault("create")
@@ -108,7 +125,7 @@ func (a *account) Foreign(_ context.Context, arn string) ([]byte, error) {
 	return []byte(a.foreign[arn]), a.fault("foreign")
 }
 
-func (a *account) Reserve(_ context.Context, name, _ string) error {
+func (a *account) Reserve(_ context.Context, name, _ string, _ spec.Protection) error {
 	if name == a.deleting {
 		return secrets.ErrDeleting
 	}
@@ -138,7 +155,7 @@ func (z fakeZone) Apply(_ context.Context, change records.Change) (string, error
 
 func (a *account) handle(payload []byte) error {
 	h := &handler{
-		bucket:  func(spec.Deployment) store { return a },
+		bucket:  func(spec.Deployment) store { return fakeBucket{a} },
 		zone:    func(spec.Deployment) hostedZone { return fakeZone{a} },
 		secrets: a,
 		newest:  a.newest,

@@ -29,6 +29,7 @@ const workTimeout = 90 * time.Second
 type store interface {
 	state.Objects
 	Ensure(ctx context.Context, partition string) error
+	Protect(ctx context.Context, was, is spec.Protection) error
 }
 
 type hostedZone interface {
@@ -39,9 +40,10 @@ type hostedZone interface {
 type secretStore interface {
 	Authority(ctx context.Context, name string) (*pki.Authority, error)
 	Foreign(ctx context.Context, arn string) ([]byte, error)
-	Reserve(ctx context.Context, name, description string) error
+	Reserve(ctx context.Context, name, description string, p spec.Protection) error
 	Check(ctx context.Context, name string) error
-	Create(ctx context.Context, name string, authority *pki.Authority) error
+	Create(ctx context.Context, name string, authority *pki.Authority, p spec.Protection) error
+	Protect(ctx context.Context, name string, was, is spec.Protection) error
 }
 
 type handler struct {

@@ -18,7 +18,7 @@ import (
 func (h *handler) ensureSecrets(ctx context.Context, s settings, settled []spec.OwnAuthority) error {
 	for _, cluster := range s.Clusters {
 		for _, kind := range []spec.Authority{spec.PeerCA, spec.ClientCA} {
-			a := authority{deployment: s.Deployment, cluster: cluster, kind: kind}
+			a := authority{deployment: s.Deployment, cluster: cluster, kind: kind, protection: s.protection}
 			for _, own := range s.own {
 				if own.Cluster == cluster.Name && own.Authority == kind {
 					a.source, a.settled = own.SecretARN, slices.Contains(settled, own)
@@ -33,7 +33,7 @@ func (h *handler) ensureSecrets(ctx context.Context, s settings, settled []spec.
 		return nil
 	}
 	name := spec.KubeconfigSecret(s.Name)
-	err := h.secrets.Reserve(ctx, name, "The kubeconfig with which Quorate drains nodes. It is yours to fill, and outlives the stack.")
+	err := h.secrets.Reserve(ctx, name, "The kubeconfig with which Quorate drains nodes. It is yours to fill, and outlives the stack.", s.protection)
 	return withRestoreAdvice(err, name)
 }
 
@@ -49,6 +49,7 @@ type authority struct {
 	deployment spec.Deployment
 	cluster    spec.Cluster
 	kind       spec.Authority
+	protection spec.Protection
 	// source is the user's secret that it is copied from. It is empty if Quorate makes it.
 	source string
 	// settled means that the copy is known to be the source's, which the user is then free to delete.
@@ -71,7 +72,7 @@ func (h *handler) ensureAuthority(ctx context.Context, a authority) error {
 	if err != nil {
 		return err
 	}
-	return h.secrets.Create(ctx, a.secret(), made)
+	return h.secrets.Create(ctx, a.secret(), made, a.protection)
 }
 
 // checkUnused refuses a new authority where it would lock out every member and client that trusts the old one.

@@ -36,18 +36,22 @@ func (h *handler) setup(ctx context.Context, r *request) error {
 		return h.deleteSetup(ctx, s.Deployment)
 	case r.Type == cfn.RequestDelete:
 		return h.leaveStack(ctx, s.Deployment)
-	case phase == stacks.RollingBack:
-		// An update removes nothing, so there is nothing to put back; and undoing a refused change must not be refused.
-		return nil
 	}
 	old, err := parseSetup(r.OldProperties)
 	if err != nil {
 		return err
 	}
+	if phase == stacks.RollingBack {
+		// An update removes nothing, so only the key and the tags are put back; and undoing a refused change must not be refused.
+		return h.protect(ctx, s, old.protection)
+	}
 	if err := checkIdentity(old, s); err != nil {
 		return err
 	}
 	if err := h.checkNames(ctx, s.Deployment, old.Deployment); err != nil {
+		return err
+	}
+	if err := h.protect(ctx, s, old.protection); err != nil {
 		return err
 	}
 	if err := h.trackVolumes(ctx, s.Deployment); err != nil {
@@ -61,6 +65,7 @@ type settings struct {
 	spec.Deployment
 	own        []spec.OwnAuthority
 	apiServers map[string]string
+	protection spec.Protection
 }
 
 func parseSetup(raw json.RawMessage) (settings, error) {
@@ -69,7 +74,7 @@ func parseSetup(raw json.RawMessage) (settings, error) {
 		return settings{}, err
 	}
 	d, err := spec.Parse(p.Spec)
-	return settings{d, p.OwnAuthorities, p.APIServers}, err
+	return settings{d, p.OwnAuthorities, p.APIServers, p.Protection}, err
 }
 
 func (h *handler) createSetup(ctx context.Context, stackID string, s settings) error {
@@ -79,6 +84,9 @@ func (h *handler) createSetup(ctx context.Context, stackID string, s settings) e
 	}
 	bucket := h.bucket(s.Deployment)
 	if err := bucket.Ensure(ctx, stack.Partition); err != nil {
+		return err
+	}
+	if err := h.protect(ctx, s, spec.Protection{}); err != nil {
 		return err
 	}
 	if err := h.trackVolumes(ctx, s.Deployment); err != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/quorate/quorate/infra"
 	"github.com/quorate/quorate/shared/config"
-	"github.com/quorate/quorate/shared/spec"
 )
 
 func main() {
@@ -35,12 +34,7 @@ func run() error {
 
 	defer jsii.Close()
 	app := awscdk.NewApp(&awscdk.AppProps{AnalyticsReporting: jsii.Bool(false), StackTraces: jsii.Bool(false)})
-	stack := awscdk.NewStack(app, jsii.String("Quorate"), &awscdk.StackProps{
-		StackName:   jsii.String(spec.StackName(cfg.Name)),
-		Description: jsii.String("Quorate: etcd on Auto Scaling (" + cfg.Name + ")"),
-		// The CDK's CLI checks the bootstrap version by itself.
-		Synthesizer: awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{GenerateBootstrapVersionRule: jsii.Bool(false)}),
-	})
+	stack := newStack(app, cfg)
 	// The CDK leaves the id Default out of logical ids, so that they read Lifecycle, Backup and so on.
 	if _, err := infra.New(stack, "Default", infra.Props{Config: cfg, Assets: context.Assets}); err != nil {
 		return err

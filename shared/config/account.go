@@ -73,3 +73,8 @@ func (c *checker) allEncrypted(pool field, p Pool) {
 		}
 	}
 }
+
+// IsClusterTag is whether a tag's key is one by which Kubernetes' AWS cloud provider finds its cluster's resources.
+func IsClusterTag(key string) bool {
+	return key == "KubernetesCluster" || strings.HasPrefix(key, "kubernetes.io/cluster/")
+}

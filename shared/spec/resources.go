@@ -23,6 +23,7 @@ type SetupProperties struct {
 	OwnAuthorities []OwnAuthority `json:"OwnAuthorities,omitempty"`
 	// APIServers holds, for each pool that runs Kubernetes, the host:port that its instances are given, or "" if none.
 	APIServers map[string]string `json:"APIServers,omitempty"`
+	Protection Protection        `json:"Protection,omitzero"`
 }
 
 // OwnAuthority is a CA of the user's.

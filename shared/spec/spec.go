@@ -69,6 +69,8 @@ type Volume struct {
 	IOPS       int  `json:"iops,omitempty"`
 	Throughput int  `json:"throughput,omitempty"`
 	Encrypted  bool `json:"encrypted"`
+	// KeyARN is empty for the account's default key.
+	KeyARN string `json:"keyArn,omitempty"`
 	// Device is the name under which it is attached, such as /dev/xvdu. No two clusters on a pool share one.
 	Device string `json:"device"`
 	// Tags are the user's. SlotMark in a value stands for the slot's number.

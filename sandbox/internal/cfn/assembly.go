@@ -17,6 +17,8 @@ type Assembly struct {
 	StackName string
 	Template  *Template
 	Assets    []Asset
+	// Protected is whether the stack has termination protection.
+	Protected bool
 }
 
 // Asset is a file that must be in S3 before the stack is deployed. Its key is
@@ -30,7 +32,10 @@ type Asset struct {
 
 type artifact struct {
 	Type       string
-	Properties struct{ TemplateFile, StackName, File string }
+	Properties struct {
+		TemplateFile, StackName, File string
+		TerminationProtection         bool
+	}
 }
 
 // ReadAssembly reads a cloud assembly that holds one stack.
@@ -65,6 +70,7 @@ func (a *Assembly) readStack(dir, id string, stack artifact) error {
 	if a.StackName = stack.Properties.StackName; a.StackName == "" {
 		a.StackName = id
 	}
+	a.Protected = stack.Properties.TerminationProtection
 	text, err := os.ReadFile(filepath.Join(dir, stack.Properties.TemplateFile))
 	if err != nil {
 		return err

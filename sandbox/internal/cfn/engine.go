@@ -33,6 +33,8 @@ type Engine struct {
 	custom *customResources
 	// busy holds the names of the stacks that are being deployed or destroyed.
 	busy sync.Map
+	// protected holds, by name, whether a stack has termination protection.
+	protected sync.Map
 
 	// mu guards stacks, and those of their fields that are read during an operation.
 	mu sync.Mutex
@@ -117,6 +119,9 @@ func (e *Engine) target(name string) (*stack, error) {
 	}
 }
 
+// Protect switches a stack's termination protection on or off.
+func (e *Engine) Protect(name string, on bool) { e.protected.Store(name, on) }
+
 // Destroy deletes a stack, if it is there. After a failure it can be tried again.
 func (e *Engine) Destroy(ctx context.Context, name string, progress io.Writer) error {
 	release, err := e.occupy(name)
@@ -127,6 +132,9 @@ func (e *Engine) Destroy(ctx context.Context, name string, progress io.Writer) e
 	s, status := e.lookUp(name)
 	if status == "" || status == "DELETE_COMPLETE" {
 		return nil
+	}
+	if on, _ := e.protected.Load(name); on == true {
+		return fmt.Errorf("stack %s cannot be deleted while termination protection is enabled", name)
 	}
 	return (&operation{engine: e, stack: s, progress: progress}).destroy(ctx)
 }

@@ -95,6 +95,7 @@ func (s *Service) Clear() {
 	clear(s.cutOffZones)
 	clear(s.fullZones)
 	clear(s.badImages)
+	clear(s.withdrawn)
 	s.bootDelays = nil
 	s.setVolumeFault(SoundVolumes)
 	for _, i := range s.instances {

@@ -51,6 +51,15 @@ func (s *Service) PublishImages() {
 	}
 }
 
+// AddImage makes an image of the account's own, unless there is one with that id.
+func (s *Service) AddImage(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.ContainsFunc(s.images, func(i image) bool { return i.ID == id }) {
+		s.images = append(s.images, image{ID: id, Name: "own", Owner: wire.Account, State: "available", Virtualization: "hvm"})
+	}
+}
+
 var imageFields = map[string]func(image) []string{
 	"name":                func(i image) []string { return []string{i.Name} },
 	"owner-id":            func(i image) []string { return []string{i.Owner} },

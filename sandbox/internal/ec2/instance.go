@@ -82,6 +82,9 @@ func (s *Service) Launch(r LaunchRequest) (string, error) {
 		data: t.versions[version-1].data, launched: time.Now(), spot: r.Spot,
 	}
 	i.data.InstanceType = cmp.Or(r.InstanceType, i.data.InstanceType)
+	if s.withdrawn[offer{i.data.InstanceType, i.zone}] {
+		return "", fmt.Errorf("the instance type %s is not supported in %s", i.data.InstanceType, i.zone)
+	}
 	if !s.accepts(i.zone) {
 		return "", fmt.Errorf("%w: there is no %s capacity in %s", ErrNoCapacity, i.data.InstanceType, i.zone)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/wire"
 )
 
-// networkProviders make ids and attributes only: on loopback, no route or rule decides where a packet goes.
+// networkProviders make ids and attributes only, but for an endpoint in an existing VPC: on loopback, no rule decides where a packet goes.
 func (s *Service) networkProviders() wire.Providers {
 	return wire.Providers{
 		"AWS::EC2::VPC":                         inert("vpc", "VpcId"),
@@ -20,7 +20,7 @@ func (s *Service) networkProviders() wire.Providers {
 		"AWS::EC2::VPCGatewayAttachment":        inert("igwattach", "Id"),
 		"AWS::EC2::EIP":                         inert("eipalloc", "AllocationId"),
 		"AWS::EC2::NatGateway":                  inert("nat", "NatGatewayId"),
-		"AWS::EC2::VPCEndpoint":                 inert("vpce", "Id"),
+		"AWS::EC2::VPCEndpoint":                 s.endpointProvider(),
 		"AWS::EC2::FlowLog":                     inert("fl", "Id"),
 		"AWS::EC2::SecurityGroup":               inert("sg", "GroupId"),
 		"AWS::EC2::SecurityGroupIngress":        inert("sgr", "Id"),

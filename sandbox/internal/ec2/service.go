@@ -6,6 +6,7 @@ package ec2
 import (
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -41,6 +42,9 @@ type Service struct {
 	foreignSubnets int
 	watchers       []func()
 
+	vpcs map[string]*vpc
+
+	withdrawn   map[offer]bool
 	cutOffZones map[string]bool
 	fullZones   map[string]bool
 	badImages   map[string]bool
@@ -55,6 +59,8 @@ func New(cfg Config) *Service {
 	s := &Service{
 		cfg:         cfg,
 		subnets:     map[string]string{},
+		vpcs:        map[string]*vpc{},
+		withdrawn:   map[offer]bool{},
 		cutOffZones: map[string]bool{},
 		fullZones:   map[string]bool{},
 		badImages:   map[string]bool{},
@@ -78,7 +84,7 @@ func (s *Service) Close() {
 
 // API returns the EC2 API.
 func (s *Service) API() wire.Service {
-	return wire.EC2(wire.Operations{
+	ops := wire.Operations{
 		"DescribeInstances":              wire.Op(s.describeInstances),
 		"DescribeImages":                 wire.Op(s.describeImages),
 		"TerminateInstances":             wire.Op(s.powerCall("TerminateInstances", s.terminate)),
@@ -93,7 +99,9 @@ func (s *Service) API() wire.Service {
 		"DescribeLaunchTemplates":        wire.Op(s.describeLaunchTemplates),
 		"DescribeLaunchTemplateVersions": wire.Op(s.describeLaunchTemplateVersions),
 		"CreateLaunchTemplateVersion":    wire.Op(s.createLaunchTemplateVersion),
-	})
+	}
+	maps.Copy(ops, s.networkOperations())
+	return wire.EC2(ops)
 }
 
 // Providers returns the providers of launch templates and of a VPC's parts.

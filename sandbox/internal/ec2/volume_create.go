@@ -15,6 +15,7 @@ import (
 
 type createVolumeInput struct {
 	AvailabilityZone, ClientToken, VolumeType string
+	KMSKeyID                                  string
 	Size, IOPS, Throughput                    int
 	Encrypted                                 bool
 	TagSpecification                          []struct {
@@ -104,6 +105,10 @@ func (s *Service) createVolume(ctx context.Context, in createVolumeInput) (volum
 	in.VolumeType = cmp.Or(in.VolumeType, "gp2")
 	tags, tagErr := in.tags()
 	if err := cmp.Or(tagErr, in.authorize(ctx, tags), in.check()); err != nil {
+		return volumeView{}, err
+	}
+	key := wire.KeyUse{KeyARN: in.KMSKeyID, Service: "ec2"}
+	if err := key.Authorize(ctx, "GenerateDataKeyWithoutPlaintext"); err != nil {
 		return volumeView{}, err
 	}
 	s.mu.Lock()

@@ -91,6 +91,7 @@ type volumeView struct {
 	IOPS        int              `xml:"iops,omitempty"`
 	Throughput  int              `xml:"throughput,omitempty"`
 	Encrypted   bool             `xml:"encrypted"`
+	KeyARN      string           `xml:"kmsKeyId,omitempty"`
 	Attachments []attachmentView `xml:"attachmentSet>item"`
 	Tags        []tagView        `xml:"tagSet>item"`
 
@@ -113,7 +114,7 @@ func (v *volume) view(status volumeStatus) volumeView {
 	r := v.request
 	view := volumeView{
 		ID: v.id, Zone: r.AvailabilityZone, State: status.state, Created: v.history[0].since.UTC().Truncate(time.Millisecond),
-		Type: r.VolumeType, Size: r.Size, IOPS: r.IOPS, Throughput: r.Throughput, Encrypted: r.Encrypted, tags: v.tags,
+		Type: r.VolumeType, Size: r.Size, IOPS: r.IOPS, Throughput: r.Throughput, Encrypted: r.Encrypted, KeyARN: r.KMSKeyID, tags: v.tags,
 	}
 	if status.holder != nil {
 		view.Attachments = []attachmentView{status.view(v.id)}

@@ -13,7 +13,7 @@ import (
 // Mode is the way in which a call goes wrong.
 type Mode int
 
-// The modes. The SDKs retry all of them.
+// The modes. The SDKs retry all but the last.
 const (
 	// Throttle refuses the call with its service's throttling error.
 	Throttle Mode = iota
@@ -21,6 +21,8 @@ const (
 	Fail
 	// LoseResponse lets the call take effect, and then answers with status 500.
 	LoseResponse
+	// Deny refuses the call as an organization's policy would.
+	Deny
 )
 
 // Fault makes some calls go wrong.
@@ -45,6 +47,8 @@ func (m Mode) error(p wire.Protocol) error {
 	switch {
 	case m == LoseResponse:
 		return wire.Errorf(http.StatusInternalServerError, "InternalFailure", message)
+	case m == Deny:
+		return wire.Errorf(http.StatusForbidden, "AccessDenied", message)
 	case m == Fail:
 		return wire.Errorf(http.StatusServiceUnavailable, "ServiceUnavailable", message)
 	case p == wire.S3Protocol:

@@ -40,6 +40,9 @@ type Call struct {
 type Gateway struct {
 	// Elsewhere returns the services of another region or account. It may be nil, and is set before the first request.
 	Elsewhere func(wire.Place) ([]wire.Service, error)
+	// Reach fails if a caller's network has no path to a service, and UsableKey is as in [wire.Call]. The same holds for them.
+	Reach     func(caller, service string) error
+	UsableKey func(arn string) error
 
 	iam      *iam.Service
 	record   func(Call)
@@ -80,7 +83,11 @@ type exchange struct {
 
 func (x *exchange) serve(r *http.Request) *wire.Error {
 	scope := credentialScope(r)
-	if err := x.admit(scope); err != nil {
+	err := x.admit(scope)
+	if err == nil && x.gateway.Reach != nil {
+		err = x.gateway.Reach(x.session.Name, scope.service)
+	}
+	if err != nil {
 		x.record.Action = scope.service
 		return x.service.Protocol.WriteError(x.ResponseWriter, err)
 	}
@@ -88,7 +95,7 @@ func (x *exchange) serve(r *http.Request) *wire.Error {
 	case <-time.After(x.gateway.currentLatency()):
 	case <-r.Context().Done(): // The request has been sent, so it still takes effect.
 	}
-	call := &wire.Call{Caller: x.session.Caller, Check: x.check}
+	call := &wire.Call{Caller: x.session.Caller, Check: x.check, UsableKey: x.gateway.UsableKey}
 	x.service.Serve(x, r, call)
 	x.record.Action = cmp.Or(x.record.Action, scope.service+":"+cmp.Or(call.Operation, r.Method+" "+r.URL.Path))
 	if x.lost {

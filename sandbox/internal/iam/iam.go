@@ -162,7 +162,7 @@ func denialCode(action string) string {
 	switch service, _, _ := strings.Cut(action, ":"); service {
 	case "ec2":
 		return "UnauthorizedOperation"
-	case "events", "lambda", "logs", "secretsmanager", "ssm":
+	case "events", "kms", "lambda", "logs", "secretsmanager", "ssm":
 		return "AccessDeniedException"
 	default:
 		return "AccessDenied"

@@ -13,8 +13,10 @@ import (
 )
 
 type roleProperties struct {
-	RoleName                 string
-	Description              string
+	RoleName          string
+	Description, Path string
+	// PermissionsBoundary must exist, and is taken to allow all that the role does.
+	PermissionsBoundary      string
 	AssumeRolePolicyDocument trustPolicy
 	ManagedPolicyArns        []string
 	Policies                 []struct {
@@ -51,6 +53,7 @@ type policyProperties struct {
 }
 
 type profileProperties struct {
+	Path  string
 	Roles []string
 }
 
@@ -60,7 +63,9 @@ func (s *Service) Providers() wire.Providers {
 		"AWS::IAM::Role": wire.Typed[roleProperties]{
 			OnCreate: s.createRole,
 			OnUpdate: s.updateRole,
-			Replaces: func(before, after roleProperties) bool { return before.RoleName != after.RoleName },
+			Replaces: func(before, after roleProperties) bool {
+				return before.RoleName != after.RoleName || before.Path != after.Path
+			},
 			OnDelete: s.deleteRole,
 		},
 		"AWS::IAM::Policy": wire.Typed[policyProperties]{
@@ -92,7 +97,7 @@ func (s *Service) createRole(_ context.Context, r wire.Request, p roleProperties
 	if err := s.validateRole(p); err != nil {
 		return wire.Resource{}, err
 	}
-	s.roles[name] = &role{name: name, id: newRoleID(), arn: arn("role/" + name), properties: p}
+	s.roles[name] = &role{name: name, id: newRoleID(), arn: arn("role" + cmp.Or(p.Path, "/") + name), properties: p}
 	return s.roles[name].resource(), nil
 }
 
@@ -107,6 +112,9 @@ func (s *Service) updateRole(_ context.Context, r wire.Request, _, p rolePropert
 }
 
 func (s *Service) validateRole(p roleProperties) error {
+	if _, ok := s.managed[p.PermissionsBoundary]; !ok && p.PermissionsBoundary != "" {
+		return fmt.Errorf("the permissions boundary %s does not exist", p.PermissionsBoundary)
+	}
 	for _, arn := range p.ManagedPolicyArns {
 		if _, ok := s.managed[arn]; !ok {
 			return wire.Unsupported("the managed policy %s", arn)
@@ -159,7 +167,7 @@ func (s *Service) createProfile(_ context.Context, r wire.Request, p profileProp
 	}
 	name := r.GenerateName()
 	s.profiles[name] = p.Roles[0]
-	return wire.Resource{ID: name, Attributes: map[string]any{"Arn": arn("instance-profile/" + name)}}, nil
+	return wire.Resource{ID: name, Attributes: map[string]any{"Arn": arn("instance-profile" + cmp.Or(p.Path, "/") + name)}}, nil
 }
 
 func (s *Service) deleteProfile(_ context.Context, r wire.Request, _ profileProperties) error {

@@ -25,7 +25,7 @@ type functionProperties struct {
 	Code             struct{ S3Bucket, S3Key string }
 	Runtime, Handler string
 	Architectures    []string
-	Role             string
+	Role, KMSKeyARN  string
 	Timeout          int
 	MemorySize       int
 	EphemeralStorage struct{ Size int }

@@ -139,6 +139,16 @@ func (s *Service) Variables(stack string) map[string]map[string]string {
 	return variables
 }
 
+// Subnets returns the subnets of a function. It has none if it is outside every VPC, or does not exist.
+func (s *Service) Subnets(name string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.functions[name]; f != nil {
+		return f.properties.VpcConfig.SubnetIDs
+	}
+	return nil
+}
+
 // functionName returns the name in a name or an ARN.
 func functionName(reference string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(reference, wire.ARN("lambda", "function:")), ":$LATEST")

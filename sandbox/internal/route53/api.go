@@ -23,6 +23,9 @@ func (s *Service) API() wire.Service {
 	mux.Handle("POST /2013-04-01/hostedzone/{id}/rrset", handle(s.changeSets))
 	// The AWS CLI ends this path with a slash, and the Go SDK does not.
 	mux.Handle("POST /2013-04-01/hostedzone/{id}/rrset/{$}", handle(s.changeSets))
+	mux.Handle("GET /2013-04-01/hostedzonesbyvpc", handle(s.listZonesByVPC, "vpcid", "vpcregion"))
+	mux.Handle("POST /2013-04-01/hostedzone/{id}/associatevpc", handle(s.associate("AssociateVPCWithHostedZone", true)))
+	mux.Handle("POST /2013-04-01/hostedzone/{id}/disassociatevpc", handle(s.associate("DisassociateVPCFromHostedZone", false)))
 	mux.Handle("GET /2013-04-01/change/{id}", handle(s.getChange))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		wire.WriteError(w, r, wire.Unsupported("the Route 53 call %s %s", r.Method, r.URL.Path))

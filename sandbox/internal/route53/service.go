@@ -82,8 +82,12 @@ func (s *Service) SetPropagationDelay(d time.Duration) {
 }
 
 // CreateZone makes a zone that belongs to no stack. It does nothing if that very zone exists.
-func (s *Service) CreateZone(id, zoneName string) error {
-	return s.addZone(&zone{id: id, name: parseName(zoneName)})
+func (s *Service) CreateZone(id, zoneName string, vpcIDs ...string) error {
+	z := &zone{id: id, name: parseName(zoneName)}
+	for _, id := range vpcIDs {
+		z.vpcs = append(z.vpcs, vpc{id, wire.Region})
+	}
+	return s.addZone(z)
 }
 
 func (s *Service) addZone(z *zone) error {

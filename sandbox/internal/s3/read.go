@@ -42,6 +42,11 @@ func (c *call) openFor(bucketName, key string, id gofakes3.VersionID) (opened, e
 			return o, denied
 		}
 	}
+	if err == nil {
+		if err = c.decrypt(o.version); err != nil {
+			o.close()
+		}
+	}
 	return o, err
 }
 

@@ -63,6 +63,8 @@ var operations = map[route]operation{
 
 	{"GET", onBucket, "policy"}:            {"s3:GetBucketPolicy", policy.get},
 	{"PUT", onBucket, "policy"}:            {"s3:PutBucketPolicy", policy.put},
+	{"GET", onBucket, "encryption"}:        {"s3:GetEncryptionConfiguration", encryption.get},
+	{"PUT", onBucket, "encryption"}:        {"s3:PutEncryptionConfiguration", encryption.put},
 	{"GET", onBucket, "lifecycle"}:         {"s3:GetLifecycleConfiguration", lifecycle.get},
 	{"PUT", onBucket, "lifecycle"}:         {"s3:PutLifecycleConfiguration", lifecycle.put},
 	{"GET", onBucket, "tagging"}:           {"s3:GetBucketTagging", tagging.get},
@@ -92,7 +94,7 @@ var parameters = []string{
 }
 
 // unmodelled matches the headers that ask for a feature which is not here.
-var unmodelled = regexp.MustCompile(`^X-Amz-(Acl|Grant-|Tagging|Object-Lock-|Bucket-Object-Lock-|Copy-Source-|Server-Side-Encryption-|If-Match-|Write-Offset-)`)
+var unmodelled = regexp.MustCompile(`^X-Amz-(Acl|Grant-|Tagging|Object-Lock-|Bucket-Object-Lock-|Copy-Source-|Server-Side-Encryption-(Customer-|Context)|If-Match-|Write-Offset-)`)
 
 func (s *Service) serve(w http.ResponseWriter, r *http.Request) {
 	c := &call{Service: s, w: w, r: r.Clone(r.Context()), versionID: gofakes3.VersionID(r.URL.Query().Get("versionId"))}

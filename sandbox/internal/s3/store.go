@@ -38,6 +38,7 @@ type version struct {
 	modified     time.Time
 	metadata     map[string]string
 	checksum     checksum
+	key          wire.KeyUse
 	// partSizes is empty unless the object was uploaded in parts.
 	partSizes []int64
 }
@@ -102,7 +103,7 @@ func (s *Service) addBucket(name string) bool {
 		created:  time.Now(),
 		objects:  map[string][]*version{},
 		uploads:  map[gofakes3.UploadID]*upload{},
-		settings: map[string][]byte{"publicAccessBlock": []byte(defaultPublicAccessBlock)},
+		settings: map[string][]byte{"publicAccessBlock": []byte(defaultPublicAccessBlock), encryption.name: []byte(defaultEncryption)},
 	}
 	return true
 }

@@ -55,9 +55,14 @@ func (c *call) write(produce func() (*version, error)) (v *version, shownID gofa
 	if err := c.withBucket(c.bucket, c.checkConditions); err != nil {
 		return nil, "", err
 	}
+	key, err := c.encrypt()
+	if err != nil {
+		return nil, "", err
+	}
 	if v, err = produce(); err != nil {
 		return nil, "", err
 	}
+	v.key = key
 	err = c.withBucket(c.bucket, func(b *bucket) error {
 		if c.checkConditions(b) != nil {
 			return errConflict

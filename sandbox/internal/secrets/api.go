@@ -19,6 +19,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9/_+=.@-]{1,512}$`)
 
 type createInput struct {
 	Name, Description, ClientRequestToken string
+	KeyID                                 string `json:"KmsKeyId"`
 	Tags                                  []wire.Tag
 	value
 }
@@ -62,13 +63,18 @@ func (s *Service) create(ctx context.Context, in createInput) (createOutput, err
 	if err := cmp.Or(in.authorize(ctx, id.ARN), in.validate()); err != nil {
 		return createOutput{}, err
 	}
+	key := keyUse(in.KeyID, id.ARN)
+	if err := key.Authorize(ctx, "GenerateDataKey", "Decrypt"); err != nil {
+		return createOutput{}, err
+	}
 	defer s.lock()()
 	x := s.secrets[in.Name]
 	switch {
 	case x == nil:
 		x = &secret{
-			description: description{identity: id, Description: in.Description, Tags: in.Tags, CreatedDate: s.now().Unix()},
+			description: description{identity: id, Description: in.Description, Tags: in.Tags, KeyID: key.KeyARN, CreatedDate: s.now().Unix()},
 			value:       in.value,
+			valueKey:    key.KeyARN,
 		}
 		if in.size() > 0 {
 			x.versionID = cmp.Or(in.ClientRequestToken, uuid.NewString())
@@ -102,6 +108,10 @@ func (s *Service) putValue(ctx context.Context, in putInput) (out createOutput, 
 		case x.DeletedDate != 0:
 			return errDeleted
 		}
+		if err := keyUse(x.KeyID, x.ARN).Authorize(ctx, "GenerateDataKey"); err != nil {
+			return err
+		}
+		x.valueKey, x.formerKey = x.KeyID, nil
 		x.value, x.versionID = in.value, cmp.Or(in.ClientRequestToken, uuid.NewString())
 		out = createOutput{x.identity, x.versionID}
 		return nil
@@ -132,6 +142,9 @@ func (s *Service) getValue(ctx context.Context, in getInput) (out getOutput, err
 			return errEmpty
 		case cmp.Or(in.VersionID, x.versionID) != x.versionID, cmp.Or(in.VersionStage, currentStage) != currentStage:
 			return errNotFound
+		}
+		if err := x.decrypt(ctx); err != nil {
+			return err
 		}
 		out = getOutput{x.identity, x.value, x.versionID, []string{currentStage}, x.CreatedDate}
 		return nil

@@ -41,6 +41,7 @@ type description struct {
 	identity
 	Description string     `json:",omitempty"`
 	Tags        []wire.Tag `json:",omitempty"`
+	KeyID       string     `json:"KmsKeyId,omitempty"`
 	CreatedDate int64
 	DeletedDate int64 `json:",omitempty"`
 }
@@ -57,6 +58,9 @@ type secret struct {
 	value
 	// versionID is empty until the secret has a value.
 	versionID string
+	// valueKey is the key that the value is under, and formerKey one that it was under before. "" is the service's own.
+	valueKey  string
+	formerKey *string
 	// purge is the end of the recovery window, if one is open.
 	purge time.Time
 }
@@ -78,6 +82,9 @@ func (s *Service) API() wire.Service {
 		"DescribeSecret": wire.Op(s.describe),
 		"DeleteSecret":   wire.Op(s.delete),
 		"RestoreSecret":  wire.Op(s.restore),
+		"UpdateSecret":   wire.Op(s.update),
+		"TagResource":    wire.Op(s.tag),
+		"UntagResource":  wire.Op(s.untag),
 		"ListSecrets":    wire.Op(s.list),
 	})
 }

@@ -116,6 +116,7 @@ func (s *Service) Depths() map[string]int {
 type queueProperties struct {
 	QueueName                                 string
 	MessageRetentionPeriod, VisibilityTimeout int
+	KMSMasterKeyID                            string
 	SqsManagedSseEnabled                      bool
 	Tags                                      []wire.Tag
 }

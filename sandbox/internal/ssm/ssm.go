@@ -12,10 +12,9 @@ import (
 )
 
 const (
-	publicPrefix     = "/aws/service/"
-	imagePrefix      = publicPrefix + "ami-amazon-linux-latest/al2023-ami-"
-	ubuntuPrefix     = publicPrefix + "canonical/ubuntu/server/24.04/stable/current/"
-	bootstrapVersion = "/cdk-bootstrap/hnb659fds/version"
+	publicPrefix = "/aws/service/"
+	imagePrefix  = publicPrefix + "ami-amazon-linux-latest/al2023-ami-"
+	ubuntuPrefix = publicPrefix + "canonical/ubuntu/server/24.04/stable/current/"
 )
 
 // ImageParameter names the default image for an architecture, "x86_64" or "arm64".
@@ -37,10 +36,13 @@ type parameter struct {
 // New returns a service with the first images published.
 func New() *Service {
 	s := &Service{parameters: map[string]parameter{}}
-	s.put(bootstrapVersion, "30")
+	s.Bootstrap("hnb659fds")
 	s.PublishImages()
 	return s
 }
+
+// Bootstrap leaves the mark of a cdk bootstrap with that qualifier.
+func (s *Service) Bootstrap(qualifier string) { s.put("/cdk-bootstrap/"+qualifier+"/version", "30") }
 
 // PublishImages points every image parameter at a new image, as a release does.
 func (s *Service) PublishImages() {

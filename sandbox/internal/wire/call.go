@@ -33,6 +33,8 @@ type Call struct {
 	Protocol Protocol
 	// Check is behind [Authorize]. Nil allows everything.
 	Check func(action, resource string, keys Keys) error
+	// UsableKey fails for a KMS key that is missing or disabled. Nil accepts every key.
+	UsableKey func(arn string) error
 
 	// Operation is set by the protocols that name one.
 	Operation string

@@ -28,21 +28,28 @@ const tlsOnly = `{"Version":"2012-10-17","Statement":[{"Sid":"TLSOnly","Effect":
 // Ensure creates the bucket unless the account has it, and then gives it
 // Quorate's settings. It finishes what an interrupted call began.
 func (b *Bucket) Ensure(ctx context.Context, partition string) error {
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := b.create(ctx)
-		if err == nil {
-			err = b.configure(ctx, partition)
+	err := settle(ctx, func() error {
+		if err := b.create(ctx); err != nil {
+			return err
 		}
-		// A new bucket takes a moment to exist everywhere, and to accept one change after another.
+		return b.configure(ctx, partition)
+	})
+	if err != nil {
+		return fmt.Errorf("set up bucket %s: %w", *b.name, err)
+	}
+	return nil
+}
+
+// settle repeats a change while the bucket is new: it takes a moment to exist everywhere, and to accept one change after another.
+func settle(ctx context.Context, change func() error) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := change()
 		if err != nil && !awsconfig.HasCode(err, "NoSuchBucket", "OperationAborted") {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}, backoff.WithMaxTries(8))
-	if err != nil {
-		return fmt.Errorf("set up bucket %s: %w", *b.name, err)
-	}
-	return nil
+	return err
 }
 
 func (b *Bucket) create(ctx context.Context) error {

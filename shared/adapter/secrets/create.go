@@ -9,6 +9,7 @@ import (
 
 	"github.com/quorate/quorate/shared/adapter/awsconfig"
 	"github.com/quorate/quorate/shared/pki"
+	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/state"
 )
 
@@ -36,16 +37,14 @@ func (s *Store) Check(ctx context.Context, name string) error {
 }
 
 // Create stores an authority under a name that is free. If another call came first, its authority stands.
-func (s *Store) Create(ctx context.Context, name string, authority *pki.Authority) error {
+func (s *Store) Create(ctx context.Context, name string, authority *pki.Authority, p spec.Protection) error {
 	body, err := state.Encode(authority)
 	if err != nil {
 		return fmt.Errorf("encode secret %s: %w", name, err)
 	}
-	_, err = s.client.CreateSecret(ctx, &secretsmanager.CreateSecretInput{
-		Name:         &name,
-		Description:  new("A certificate authority of an etcd cluster that Quorate runs. It outlives the stack, and cannot be made again."),
-		SecretString: new(string(body)),
-	})
+	in := newSecret(name, "A certificate authority of an etcd cluster that Quorate runs. It outlives the stack, and cannot be made again.", p)
+	in.SecretString = new(string(body))
+	_, err = s.client.CreateSecret(ctx, in)
 	if awsconfig.HasCode(err, "ResourceExistsException") {
 		return s.Check(ctx, name)
 	}
@@ -68,8 +67,8 @@ func (s *Store) Foreign(ctx context.Context, arn string) ([]byte, error) {
 }
 
 // Reserve makes a secret with no value, for the user to fill. One that exists is left as it is.
-func (s *Store) Reserve(ctx context.Context, name, description string) error {
-	_, err := s.client.CreateSecret(ctx, &secretsmanager.CreateSecretInput{Name: &name, Description: &description})
+func (s *Store) Reserve(ctx context.Context, name, description string, p spec.Protection) error {
+	_, err := s.client.CreateSecret(ctx, newSecret(name, description, p))
 	switch {
 	case err == nil || awsconfig.HasCode(err, "ResourceExistsException"):
 		return nil

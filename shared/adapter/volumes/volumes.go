@@ -102,6 +102,9 @@ func (s Set) Create(ctx context.Context, instance, zone string, slot int) error 
 		ClientToken:       new(fmt.Sprintf("%x", sha256.Sum256([]byte(instance+"/"+s.cluster.Name)))),
 		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeVolume, Tags: s.tags(instance, slot)}},
 	}
+	if v.KeyARN != "" {
+		in.KmsKeyId = &v.KeyARN
+	}
 	if v.IOPS > 0 {
 		in.Iops = new(int32(v.IOPS)) //nolint:gosec // The config bounds it.
 	}
