@@ -25,6 +25,8 @@ var suppressions = []struct{ resource, finding, reason string }{
 	{"(Lifecycle|Refresh|Drain)Role", `IAM5\[.*/drains/\*\]`, "One object for each instance that leaves."},
 	{`(Lifecycle|Backup|Pool\w+)(Role|Policy)`, `IAM5\[.*/backups/\w+/.*\*(\.json)?\]`,
 		"Backups are named when they are taken, under the cluster's prefix."},
+	{`\w+(Role|Policy)`, `IAM5\[.*:kms:.*:\*:key/\*\]`, "What an earlier key encrypted must stay readable. Conditions confine it to the deployment's data."},
+	{"StackRole", `IAM5\[.*:secret:quorate/\w+/\*\]`, "The deployment's own secrets get its key and its tags."},
 
 	// What the examples' own settings ask for.
 	{"PoolEtcdGroup", `AS1:`, "dedicated.yaml sets a cooldown of 0."},

@@ -156,7 +156,7 @@ func TestVolumesAreConfinedByTheDeploymentsTag(t *testing.T) {
 }
 
 func TestTheKeyOfVolumesIsUsedOnlyThroughEC2(t *testing.T) {
-	for _, action := range []string{"kms:GenerateDataKeyWithoutPlaintext", "kms:Decrypt", "kms:ReEncrypt*", "kms:DescribeKey", "kms:CreateGrant"} {
+	for _, action := range []string{"kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*", "kms:DescribeKey", "kms:CreateGrant"} {
 		require.Equal(t, []string{"Lifecycle"}, holders(t, synth(t, volumes), action, "arn:aws:kms:eu-west-1:111122223333:key/1"))
 		require.Equal(t, operands{"ec2.eu-west-1.amazonaws.com"}, synth(t, volumes).condition(t, "LifecycleRole", action)["StringEquals"]["kms:ViaService"])
 		require.Empty(t, holders(t, synth(t, newVPC), action, "*"), "without volume storage")

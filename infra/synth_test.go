@@ -51,9 +51,10 @@ type template struct {
 	// references holds, for each resource, the others that its properties refer to.
 	references map[string][]string
 	// objects holds the assets that are single files, by their keys in S3.
-	objects  map[string]string
-	text     string
-	findings []finding
+	objects map[string]string
+	// raw is text with its references as they were.
+	text, raw string
+	findings  []finding
 }
 
 type resource struct {
@@ -100,11 +101,12 @@ func synth(t *testing.T, file string) template {
 	rawOutputs := decode[struct {
 		Outputs map[string]struct{ Value json.RawMessage }
 	}](t, toJSON(raw)).Outputs
+	unevaluated := toJSON(raw)
 	text := toJSON(evaluate(raw))
 	require.NoError(t, json.Unmarshal([]byte(text), &parsed))
 	result := template{
 		resources: parsed.Resources, outputs: parsed.Outputs, rawOutputs: rawOutputs,
-		references: references, objects: stagedFiles(t, *assembly.Directory()), text: text,
+		references: references, objects: stagedFiles(t, *assembly.Directory()), text: text, raw: unevaluated,
 	}
 	for _, m := range *artifact.Messages() {
 		path := *m.Id //nolint:staticcheck // The type has moved to a package that the Go bindings of Messages do not return.

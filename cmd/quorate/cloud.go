@@ -56,13 +56,15 @@ type awsCloud struct {
 	functions  *invoke.Functions
 }
 
+var errNoRegion = errors.New("no AWS region is set: set AWS_REGION or AWS_PROFILE, or source a sandbox's env file")
+
 func loadAWS(ctx context.Context) (aws.Config, error) {
 	cfg, err := awsconfig.Load(ctx)
 	if err != nil {
 		return cfg, err
 	}
 	if cfg.Region == "" {
-		return cfg, errors.New("no AWS region is set: set AWS_REGION or AWS_PROFILE, or source a sandbox's env file")
+		return cfg, errNoRegion
 	}
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return cfg, fmt.Errorf("no AWS credentials: %w\nset AWS_PROFILE, log in again (aws sso login), or source a sandbox's env file", err)

@@ -50,7 +50,7 @@ func TestErrorsOfAWSComeWithTheNextStep(t *testing.T) {
 		code, body := http.StatusNotFound, "{}"
 		switch r.URL.Path {
 		case "/":
-			code, body = http.StatusOK, "<R><GetCallerIdentityResult><Account>123456789012</Account></GetCallerIdentityResult></R>"
+			code, body = http.StatusOK, "<R><GetCallerIdentityResult><Arn>arn:aws:iam::123456789012:user/test</Arn></GetCallerIdentityResult></R>"
 		case "/quorate-demo-123456789012-eu-west-1":
 			body = "<Error><Code>NoSuchBucket</Code></Error>"
 		case "/2015-03-31/functions/quorate-demo-lifecycle/invocations", "/2015-03-31/functions/quorate-demo-backup/invocations",

@@ -36,6 +36,8 @@ func (c *cli) addCommands(root *cobra.Command) {
 	addGroup(root, "Set up",
 		c.initCommand(),
 		c.validateCommand(),
+		c.preflightCommand(),
+		c.requirementsCommand(),
 		c.schemaCommand(),
 		c.imagesCommand(),
 		c.previewCommand(),
