@@ -81,7 +81,7 @@ func eachLockedDown(t *testing.T, test func(t *testing.T, tpl template, partitio
 func inChina(t *testing.T) template {
 	return rewritten(t, "china.yaml", "arn:aws:", "arn:aws-cn:", "account:", "account:\n  partition: aws-cn", "[logs]", "[route53]",
 		"zoneId: Z0123456789ABCDEFGHIJ", "", "pools:", `pools:
-  control: {role: controlPlane, size: 1, instanceType: m7i.large, grants: [main], loadBalancer: {}, drain: {}}
+  control: {role: control-plane, size: 1, instanceType: m7i.large, grants: [main], loadBalancer: {}, drain: {}}
   nodes: {role: nodes, size: 1, instanceType: m7i.large, volumes: [{device: /dev/sdf, size: 10GiB}]}`)
 }
 

@@ -100,7 +100,9 @@ func (a awsCloud) signed(ctx context.Context, command status.Command) status.Com
 	if command.Verb != status.Look && !command.DryRun {
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
-		command.By, _ = identity.Caller(ctx, a.cfg)
+		if caller, err := identity.Caller(ctx, a.cfg); err == nil {
+			command.By = caller.String()
+		}
 	}
 	return command
 }

@@ -40,7 +40,7 @@ func TestMistakesInAnAccountsRules(t *testing.T) {
 }
 
 func TestADeploymentGetsOnlyTheEndpointsThatItUses(t *testing.T) {
-	const web = "apiVersion: quorate/v1\nname: web\npools: {web: {size: 1, instanceType: m7i.large, userData: {text: '#!/bin/sh'}}}\n"
+	const web = "apiVersion: quorate/v1\nname: web\npools: {web: {role: nodes, size: 1, instanceType: m7i.large, userData: {text: '#!/bin/sh'}}}\n"
 	cfg, err := config.Parse("quorate.yaml", []byte(web+inVPC("cidrs: [10.0.0.0/16], routeTableIds: [rtb-01234567]")))
 	require.NoError(t, err)
 	require.Equal(t, []endpoint.API{endpoint.S3}, cfg.OwnEndpoints())
