@@ -30,8 +30,8 @@ func (b *builder) applyAccountRules() {
 		}
 		// The CDK's tags pass a launch template by.
 		if template, ok := resource.(awsec2.CfnLaunchTemplate); ok && len(b.cfg.Tags) > 0 {
-			template.SetTagSpecifications([]*awsec2.CfnLaunchTemplate_LaunchTemplateTagSpecificationProperty{
-				{ResourceType: str("launch-template"), Tags: cfnTags(b.cfg.Tags)},
+			template.SetTagSpecifications(&[]any{
+				&awsec2.CfnLaunchTemplate_LaunchTemplateTagSpecificationProperty{ResourceType: str("launch-template"), Tags: cfnTags(b.cfg.Tags)},
 			})
 		}
 	}
@@ -57,7 +57,7 @@ func encrypt(resource constructs.IConstruct, key *string) {
 	case awssns.CfnTopic:
 		r.SetKmsMasterKeyId(key)
 	case awssqs.CfnQueue:
-		r.SetSqsManagedSseEnabled(nil)
+		r.AddPropertyDeletionOverride(str("SqsManagedSseEnabled"))
 		r.SetKmsMasterKeyId(key)
 	}
 }

@@ -132,6 +132,8 @@ func (b *builder) launchTags(p *pool) (specifications []*awsec2.CfnLaunchTemplat
 	}
 	add("instance", instance)
 	add("volume", volume)
-	add("network-interface", b.cfg.Tags)
+	if len(b.cfg.Tags)+len(p.Tags) > 0 {
+		add("network-interface", volume)
+	}
 	return specifications
 }
