@@ -49,7 +49,11 @@ func (w *world) keepRetiring() {
 	}
 	slices.Sort(alive)
 	slices.Sort(dead)
-	switch {
+	switch lost := first(w.machines, func(m *machine) bool { return m.dead && w.hopeless(m) }); {
+	case lost != nil:
+		// Guests have no agent to say that they have lost a peer.
+		w.ledger.vouched[w.state().Nodes[lost.id].MemberID] = true
+		w.command(status.Command{Verb: status.Fence, Instances: []string{lost.id}})
 	case len(dead) > 0:
 		w.ledger.retired = append(w.ledger.retired, dead...)
 		w.command(status.Command{Verb: status.Fence, Guests: dead})
