@@ -31,7 +31,7 @@ func at(ms int64) time.Time { return time.UnixMilli(ms) }
 func TestWaitsThatOverlapAreTakenOffOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		a, b   span
-		wantMS time.Duration
+		wantMS int64
 	}{
 		"apart":       {span{at(0), at(10)}, span{at(20), at(25)}, 15},
 		"overlapping": {span{at(0), at(10)}, span{at(5), at(25)}, 25},
@@ -39,8 +39,8 @@ func TestWaitsThatOverlapAreTakenOffOnce(t *testing.T) {
 		"one empty":   {span{at(0), at(10)}, span{at(8), at(3)}, 10},
 		"cut short":   {span{at(0), at(10)}.before(at(4)), span{at(20), at(25)}.before(at(4)), 4},
 	} {
-		assert.Equal(t, c.wantMS*time.Millisecond, union(c.a, c.b), name)
-		assert.Equal(t, c.wantMS*time.Millisecond, union(c.b, c.a), name)
+		assert.Equal(t, c.wantMS, union(c.a, c.b).Milliseconds(), name)
+		assert.Equal(t, c.wantMS, union(c.b, c.a).Milliseconds(), name)
 	}
 	assert.Equal(t, 12*time.Millisecond, union(span{at(0), at(10)}, span{at(1), at(2)}, span{at(5), at(12)}))
 }
