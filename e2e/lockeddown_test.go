@@ -244,7 +244,8 @@ func (r *rig) keyOfObject(key string) string {
 func (r *rig) requireProtection(want spec.Protection, others ...s3types.Tag) {
 	r.t.Helper()
 	d, _ := r.deployed(cluster)
-	r.putObject("probe", nil)
+	_, err := s3Client(r.AWSConfig()).PutObject(r.ctx(), &s3.PutObjectInput{Bucket: &d.Bucket, Key: new("probe")})
+	require.NoError(r.t, err)
 	require.Equal(r.t, want.KeyARN, r.keyOfObject("probe"))
 	for key, value := range want.Tags {
 		others = append(others, s3types.Tag{Key: &key, Value: &value})

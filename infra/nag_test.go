@@ -26,7 +26,7 @@ var suppressions = []struct{ resource, finding, reason string }{
 	{`(Lifecycle|Backup|Pool\w+)(Role|Policy)`, `IAM5\[.*/backups/\w+/.*\*(\.json)?\]`,
 		"Backups are named when they are taken, under the cluster's prefix."},
 	{`\w+(Role|Policy)`, `IAM5\[.*:kms:.*:\*:key/\*\]`, "What an earlier key encrypted must stay readable. Conditions confine it to the deployment's data."},
-	{"StackRole", `IAM5\[.*:secret:quorate/\w+/\*\]`, "The deployment's own secrets get its key and its tags."},
+	{"StackRole", `IAM5\[.*:secret:quorate/[\w-]+/\*\]`, "The deployment's own secrets get its key and its tags."},
 
 	// What the examples' own settings ask for.
 	{"PoolEtcdGroup", `AS1:`, "dedicated.yaml sets a cooldown of 0."},
