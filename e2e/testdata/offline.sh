@@ -7,8 +7,17 @@ instead() {
   (cd "$CHECKOUT" && command "$@")
 }
 
+# Nothing may be built while other tests run what is in bin/.
 make() {
-  instead make --dry-run "$@" >/dev/null
+  instead make --dry-run "$@" >/dev/null || return
+  if [[ $* == demo ]]; then
+    echo 'OFFLINE FORM: quorate sandbox demo' >&2 && quorate sandbox demo
+  fi
+}
+
+cdk() {
+  echo "OFFLINE FORM: cdk $*" >&2
+  "$CHECKOUT/node_modules/.bin/cdk" "$@"
 }
 
 npm() {
@@ -17,7 +26,7 @@ npm() {
 
 npx() {
   case "$1 $2" in
-  'cdk bootstrap') instead npx --no-install "$@" --show-template >/dev/null ;;
+  'cdk bootstrap') shift && cdk "$@" --show-template >/dev/null ;;
   'cdk deploy') shift 2 && deploy "$@" ;;
   'cdk destroy') echo 'OFFLINE FORM: quorate sandbox destroy' >&2 && quorate sandbox destroy --dir .sandbox ;;
   *) echo "e2e/testdata/offline.sh has no offline form of npx $*" >&2 && return 1 ;;
@@ -26,8 +35,8 @@ npx() {
 
 # deploy has the CDK's own CLI synthesize, and a sandbox take the place of the account.
 deploy() {
-  echo "OFFLINE FORM: cdk synth $*, and quorate sandbox up" >&2
-  "$CHECKOUT/node_modules/.bin/cdk" synth --quiet --app bin/quorate-cdk "$@" || return
+  cdk synth --quiet --app bin/quorate-cdk "$@" || return
+  echo 'OFFLINE FORM: quorate sandbox up' >&2
   quorate sandbox up --assembly cdk.out --dir .sandbox >sandbox.log 2>&1 &
   until [[ -e .sandbox/env ]]; do
     kill -0 $! || { cat sandbox.log && return 1; }
