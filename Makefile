@@ -88,7 +88,7 @@ POOLS := boot drain layouts ordered settings volumes
 
 OPERATE := control cli manual neighbours alarms
 
-ADOPT := moving lockeddown
+ADOPT := moving lockeddown region
 
 tests-in = '^($(shell sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' $(1:%=e2e/%_test.go) | paste -sd '|'))$$'
 SAY_SKIPPED := @command -v kube-apiserver >/dev/null || echo 'SKIPPED: the tests that need kube-apiserver, which is not on PATH'

@@ -51,10 +51,13 @@ func newRig(t *testing.T) *rig {
 }
 
 // newLoneRig is for a test that needs the processors to itself.
-func newLoneRig(t *testing.T) *rig {
+func newLoneRig(t *testing.T) *rig { return newRigWith(t, sandbox.Options{}) }
+
+func newRigWith(t *testing.T, options sandbox.Options) *rig {
 	r := &rig{t: t, dir: keptDir(t), cluster: cluster}
 	var err error
-	r.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Dir: r.dir})
+	options.Dir = r.dir
+	r.Sandbox, err = sandbox.Start(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		assert.NoError(t, r.Close())

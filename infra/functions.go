@@ -28,6 +28,8 @@ type function struct {
 	securityGroup *securityGroup
 	spec          string
 	permissions   []statement
+	// roleName is empty unless something outside the stack must be able to name the role.
+	roleName string
 }
 
 // functions returns those that a config needs.
@@ -35,6 +37,9 @@ func functions(cfg *config.Config) []spec.Function {
 	needed := []spec.Function{spec.Stack, spec.Refresh}
 	if len(cfg.ClusterNames()) > 0 {
 		needed = append(needed, spec.Lifecycle, spec.Backup)
+	}
+	if cfg.CopyTo != nil || cfg.RestoreFrom != nil {
+		needed = append(needed, spec.Copy)
 	}
 	for _, p := range cfg.Pools {
 		if p.Drain != nil {
@@ -122,6 +127,7 @@ func (b *builder) addFunction(f function) awslambda.CfnFunction {
 		f.permissions = append(f.permissions, b.networkPermissions(f.name)...)
 	}
 	role := b.addRole(f.id+"Role", "lambda.amazonaws.com")
+	role.SetRoleName(optional(f.roleName))
 	b.permit(role, b.withKeys(f.permissions))
 	props.Role = role.AttrArn()
 

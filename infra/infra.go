@@ -87,7 +87,7 @@ func New(scope constructs.Construct, id string, props Props) (*Deployment, error
 	deployment := toJSON(b.spec())
 
 	provider := b.addStackFunction()
-	b.addHandlers(deployment, b.addSetup(provider, deployment))
+	b.addHandlers(deployment, b.addCopies(deployment, b.addSetup(provider, deployment)))
 	b.admitDeadLetters()
 	topic := b.addTopic()
 	b.addCheck(provider)

@@ -120,7 +120,7 @@ func (b *builder) ownEvents(source string, types ...event.Type) pattern {
 	return pattern{Source: []string{source}, DetailType: types, Detail: map[string][]string{"deployment": {b.cfg.Name}}}
 }
 
-func (b *builder) addRule(handlerID string, handler awslambda.CfnFunction, r rule) {
+func (b *builder) addRule(handlerID string, handler awslambda.CfnFunction, r rule) awsevents.CfnRule {
 	props := &awsevents.CfnRuleProps{
 		Name:  r.name,
 		State: str("ENABLED"),
@@ -136,7 +136,8 @@ func (b *builder) addRule(handlerID string, handler awslambda.CfnFunction, r rul
 		props.EventPattern = object(r.pattern)
 		b.limit(patternLimit, handlerID+r.id+"Rule", toJSON(r.pattern))
 	}
-	ruleARN := awsevents.NewCfnRule(b.scope, b.claim(handlerID+r.id+"Rule"), props).AttrArn()
+	added := awsevents.NewCfnRule(b.scope, b.claim(handlerID+r.id+"Rule"), props)
+	ruleARN := added.AttrArn()
 	b.ruleARNs = append(b.ruleARNs, *ruleARN)
 	awslambda.NewCfnPermission(b.scope, b.claim(handlerID+r.id+"Permission"), &awslambda.CfnPermissionProps{
 		FunctionName: handler.AttrArn(),
@@ -144,6 +145,7 @@ func (b *builder) addRule(handlerID string, handler awslambda.CfnFunction, r rul
 		Principal:    str("events.amazonaws.com"),
 		SourceArn:    ruleARN,
 	})
+	return added
 }
 
 // rate writes a schedule. EventBridge refuses "1 minutes".

@@ -18,6 +18,7 @@ func (b *builder) spec() spec.Deployment {
 		ZoneID:  *b.zoneID,
 		Zone:    b.cfg.DNS.Zone,
 		TTL:     b.cfg.DNS.TTL,
+		CopyTo:  b.copyTo(),
 	}
 	for _, c := range b.clusters {
 		d.Clusters = append(d.Clusters, b.clusterSpec(c))
@@ -48,6 +49,7 @@ func (b *builder) clusterSpec(c *cluster) spec.Cluster {
 		SilentGrace:         c.SilentGrace,
 		CertificateLifetime: c.CertificateLifetime,
 		Recovery:            c.Recovery,
+		Seeded:              b.cfg.RestoreFrom != nil,
 		Upkeep: spec.Upkeep{
 			QuotaBytes:         int64(c.Quota),
 			DefragmentPercent:  c.Defragment.Percent,

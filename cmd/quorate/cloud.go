@@ -42,6 +42,8 @@ type cloud interface {
 	Bucket(context.Context) (files, error)
 	// Authority needs no stack either.
 	Authority(ctx context.Context, cluster string, which spec.Authority) (*pki.Authority, error)
+	// Vault returns a bucket in another region or account.
+	Vault(context.Context, spec.Vault) (files, error)
 }
 
 type files interface {

@@ -26,11 +26,12 @@ func (c *cli) downloadCommand() *cobra.Command {
 	}
 	to := cmd.Flags().String("to", "", "the `path` of the file to write")
 	force := cmd.Flags().Bool("force", false, "replace the file if it exists")
+	from := shelfFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := checkDestination(*to, *force); err != nil {
 			return err
 		}
-		return c.download(cmd.Context(), args[0], *to)
+		return c.download(cmd.Context(), *from, args[0], *to)
 	}
 	return cmd
 }
@@ -52,12 +53,8 @@ func checkDestination(path string, force bool) error {
 	return nil
 }
 
-func (c *cli) download(ctx context.Context, id, path string) error {
-	t, err := c.target(ctx)
-	if err != nil {
-		return err
-	}
-	s, err := t.store(ctx)
+func (c *cli) download(ctx context.Context, from shelf, id, path string) error {
+	s, err := c.open(ctx, from)
 	if err != nil {
 		return err
 	}

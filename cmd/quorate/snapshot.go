@@ -70,17 +70,13 @@ func (c *cli) runBackup(ctx context.Context, command backup.Command, output form
 
 func (c *cli) listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the backups, newest first", Example: "quorate snapshot list -o json", Args: cobra.NoArgs}
-	output := formatFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.list(cmd.Context(), *output) }
+	output, from := formatFlag(cmd), shelfFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.list(cmd.Context(), *from, *output) }
 	return cmd
 }
 
-func (c *cli) list(ctx context.Context, output format) error {
-	t, err := c.target(ctx)
-	if err != nil {
-		return err
-	}
-	s, err := t.store(ctx)
+func (c *cli) list(ctx context.Context, from shelf, output format) error {
+	s, err := c.open(ctx, from)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (c *cli) find(ctx context.Context, s store, id string) (backup.Manifest, er
 
 func explainBucket(err error) error {
 	if awsconfig.HasCode(err, "NoSuchBucket") {
-		return fmt.Errorf("this deployment has no bucket here: check the config's name, the account and the region (%w)", err)
+		return fmt.Errorf("this deployment has no bucket here: check the names in the config, the account and the region (%w)", err)
 	}
 	return err
 }

@@ -65,7 +65,8 @@ func (h *handler) ensureAuthority(ctx context.Context, a authority) error {
 	case !errors.Is(err, state.ErrNotFound):
 		return err
 	}
-	if err := h.checkUnused(ctx, a); err != nil {
+	// The copy function brings in those of a cluster that begins with another deployment's backup.
+	if err := h.checkUnused(ctx, a); err != nil || a.cluster.Seeded && a.source == "" {
 		return err
 	}
 	made, err := h.makeAuthority(ctx, a, a.cluster.CertificateLifetime)

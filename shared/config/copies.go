@@ -15,7 +15,7 @@ type CopyTo struct {
 	Region string `key:"region,required"`
 	// RoleARN is a role to assume there, if the bucket and the secrets are in another account.
 	RoleARN string `key:"roleArn"`
-	// KMSKeyARN is a key in that region for the secrets, and for the bucket if Quorate makes it.
+	// KMSKeyARN is a key in that region for the bucket and the secrets. It is required with `account.kmsKeyArn`.
 	KMSKeyARN string `key:"kmsKeyArn" otherwise:"the services' own keys"`
 }
 
@@ -62,6 +62,7 @@ func (c *checker) copies() {
 		c.require(from == nil || from.Bucket != to.Bucket, "copyTo.bucket",
 			"must differ from restoreFrom.bucket, which the old deployment writes to again if it comes back")
 		c.matches("copyTo.kmsKeyArn", to.KeyARN, keyARNPattern, "a key's ARN, such as arn:aws:kms:eu-central-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab")
+		c.require(to.KeyARN != "" || c.cfg.Account.KMSKeyARN == "", "copyTo.kmsKeyArn", "is required with account.kmsKeyArn, or the copies would lie under no key of yours")
 		c.require(to.KeyARN == "" || !c.sound("copyTo.region") || strings.Contains(to.KeyARN, ":kms:"+to.Region+":"),
 			"copyTo.kmsKeyArn", "must be a key in %s, the region of the copies", to.Region)
 	}

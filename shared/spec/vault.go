@@ -14,6 +14,8 @@ type Vault struct {
 	RoleARN string `json:"roleArn,omitempty"`
 	// KeyARN encrypts what is made there. It is empty for the services' own keys.
 	KeyARN string `json:"keyArn,omitempty"`
+	// Partition is set only where the bucket may have to be made.
+	Partition string `json:"partition,omitempty"`
 }
 
 // Account returns the account that must own the bucket, given the deployment's.
@@ -63,6 +65,8 @@ type Copies struct {
 	To       *Vault          `json:"to,omitempty"`
 	From     *Vault          `json:"from,omitempty"`
 	Clusters []CopiedCluster `json:"clusters"`
+	// Protection is the deployment's own. Its tags are for To as well.
+	Protection Protection `json:"protection,omitzero"`
 }
 
 // CopiedCluster is one cluster's part of Copies. All but Name are set only with Copies.From.
@@ -75,3 +79,6 @@ type CopiedCluster struct {
 	// Inherited are the authorities to take from the vault: those that the config does not name.
 	Inherited []Authority `json:"inherited,omitempty"`
 }
+
+// CopyRoleName is the name of the copy function's role. It is fixed, so that another account can trust it before it exists.
+func CopyRoleName(deployment, region string) string { return Copy.Name(deployment) + "-" + region }

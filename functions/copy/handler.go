@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"github.com/quorate/quorate/shared/adapter/stacks"
+	"github.com/quorate/quorate/shared/event"
+	"github.com/quorate/quorate/shared/lambdamain"
+	"github.com/quorate/quorate/shared/roll"
+	"github.com/quorate/quorate/shared/spec"
+)
+
+// reportTime is kept back from an invocation's deadline, so that running out of time can be reported too.
+const reportTime = 30 * time.Second
+
+type handler struct {
+	deployment spec.Deployment
+	home       site
+	visit      func(spec.Vault) site
+	phase      func(ctx context.Context, stackID string) (stacks.Phase, error)
+	answer     func(ctx context.Context, request roll.Request, failure string) error
+	now        func() time.Time
+}
+
+func (h *handler) handle(ctx context.Context, payload json.RawMessage) (struct{}, error) {
+	work := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		work, cancel = context.WithDeadline(ctx, deadline.Add(-reportTime))
+		defer cancel()
+	}
+	r, err := stacks.Decode(payload)
+	if err != nil {
+		return struct{}{}, h.wake(work, payload)
+	}
+	var failure string
+	if err := h.serve(work, r); err != nil {
+		failure = err.Error()
+		slog.Error("request failed", "request", r.Type, "requestId", r.ID, "cause", failure)
+	}
+	return struct{}{}, h.answer(ctx, r.Reply(), failure)
+}
+
+func (h *handler) wake(ctx context.Context, payload json.RawMessage) error {
+	switch wake, err := event.Decode(payload); {
+	case err != nil:
+		lambdamain.Ignore(err)
+	case wake.Kind != event.Schedule && (wake.Kind != event.Own || wake.Deployment != h.deployment.Name):
+		lambdamain.Ignore(fmt.Errorf("foreign event: %q is no reason to copy", wake.Type))
+	case h.deployment.CopyTo == nil:
+		lambdamain.Ignore(errors.New("the config has no copyTo"))
+	default:
+		return h.mirror(ctx, backfillTime)
+	}
+	return nil
+}
+
+// serve does what the custom resource stands for. It comes before every instance, and goes after the last.
+func (h *handler) serve(ctx context.Context, r *stacks.Request) error {
+	if r.Type != cfn.RequestCreate {
+		phase, err := h.phase(ctx, r.StackID)
+		switch {
+		case r.Type == cfn.RequestDelete:
+			h.leave(ctx, err != nil || phase == stacks.Deleting)
+			return nil
+		case err != nil || phase == stacks.RollingBack:
+			// An update removes nothing, so there is nothing to put back.
+			return err
+		}
+	}
+	var properties spec.CopiesProperties
+	var copies spec.Copies
+	if err := errors.Join(json.Unmarshal(r.Properties, &properties), json.Unmarshal([]byte(properties.Copies), &copies)); err != nil {
+		return fmt.Errorf("parse resource properties: %w", err)
+	}
+	if copies.From != nil {
+		home := h.home
+		home.protection = copies.Protection
+		if err := seed(ctx, h.visit(*copies.From), home, copies.Clusters); err != nil {
+			return fmt.Errorf("restoreFrom: %w", err)
+		}
+	}
+	if copies.To != nil {
+		vault := h.visit(*copies.To)
+		vault.protection.Tags = copies.Protection.Tags
+		if err := h.prepare(ctx, vault, true); err != nil {
+			return fmt.Errorf("copyTo: %w", err)
+		}
+	}
+	return nil
+}
+
+// leave copies the seal of a stack that is being destroyed, which no later wake-up would.
+// A failure does not hold the destroy up, since the deployment's own bucket stays.
+func (h *handler) leave(ctx context.Context, destroyed bool) {
+	if !destroyed || h.deployment.CopyTo == nil {
+		return
+	}
+	if err := h.mirror(ctx, 0); err != nil {
+		slog.Error("the last backups were not copied", "error", err)
+	}
+}

@@ -1,0 +1,43 @@
+// The copy function keeps copies of a deployment's backups and authorities in
+// another region or account, and brings in those that a new deployment begins with.
+// It runs outside the VPC, whose endpoints lead to no other region.
+package main
+
+import (
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/quorate/quorate/shared/adapter/awsconfig"
+	"github.com/quorate/quorate/shared/adapter/bucket"
+	"github.com/quorate/quorate/shared/adapter/secrets"
+	"github.com/quorate/quorate/shared/adapter/stacks"
+	"github.com/quorate/quorate/shared/lambdamain"
+	"github.com/quorate/quorate/shared/spec"
+)
+
+func main() { lambdamain.Run(setUp) }
+
+func setUp(cfg aws.Config) (lambdamain.Handler[struct{}], error) {
+	d, err := lambdamain.Deployment()
+	if err != nil {
+		return nil, err
+	}
+	h := &handler{
+		deployment: d,
+		home:       connect(cfg, spec.Vault{Bucket: d.Bucket, Region: cfg.Region}, d.Account),
+		visit:      func(v spec.Vault) site { return connect(cfg, v, d.Account) },
+		phase:      stacks.New(cfg).Phase,
+		answer:     stacks.Answer,
+		now:        time.Now,
+	}
+	return h.handle, nil
+}
+
+func connect(cfg aws.Config, v spec.Vault, ownAccount string) site {
+	cfg = awsconfig.Elsewhere(cfg, v.Region, v.RoleARN)
+	return site{
+		Vault: v, files: bucket.New(cfg, v.Bucket, v.Account(ownAccount)), secrets: secrets.New(cfg),
+		protection: spec.Protection{KeyARN: v.KeyARN},
+	}
+}

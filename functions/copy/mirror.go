@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/quorate/quorate/shared/backup"
+	"github.com/quorate/quorate/shared/metric"
+	"github.com/quorate/quorate/shared/spec"
+)
+
+// backfillTime is for how long a run goes on to older backups. The next run takes up the rest.
+const backfillTime = 5 * time.Minute
+
+// mirror brings the vault up to date, and reports for each cluster whether it is.
+func (h *handler) mirror(ctx context.Context, backfill time.Duration) error {
+	vault := h.visit(*h.deployment.CopyTo)
+	// Backups are worth little without their authorities, so those are looked after every time.
+	unprepared := h.prepare(ctx, vault, false)
+	failures := make([]error, len(h.deployment.Clusters))
+	var clusters sync.WaitGroup
+	for i, cluster := range h.deployment.Clusters {
+		clusters.Go(func() {
+			m := mirroring{from: h.home, to: vault, cluster: cluster, now: h.now}
+			if unprepared == nil {
+				failures[i] = m.run(ctx, h.now().Add(backfill))
+			}
+			metric.Scope{Deployment: h.deployment.Name, Cluster: cluster.Name}.Emit(slog.Default(), metric.CopyCurrent.If(m.current))
+		})
+	}
+	clusters.Wait()
+	if err := cmp.Or(unprepared, errors.Join(failures...)); err != nil {
+		return fmt.Errorf("copy to %s: %w", vault, err)
+	}
+	return nil
+}
+
+// mirroring is one run for one cluster.
+type mirroring struct {
+	from, to site
+	cluster  spec.Cluster
+	now      func() time.Time
+	// current is whether the vault is known to hold the newest good backup, if there is one.
+	current bool
+}
+
+// run copies the newest first. It deletes by the vault's own contents, so what is lost at home is not lost there.
+func (m *mirroring) run(ctx context.Context, backfillEnds time.Time) error {
+	originals, err := m.from.catalog(m.cluster.Name).List(ctx)
+	if err != nil {
+		return err
+	}
+	copies, err := m.to.catalog(m.cluster.Name).List(ctx)
+	if err != nil {
+		return err
+	}
+	failures := []error{m.passOnDrills(ctx, originals, copies)}
+	wanted := m.wanted(originals, copies)
+	m.current = len(wanted) == 0
+	for i, original := range wanted {
+		var err error
+		if !find(copies, original.ID).Good() {
+			if i > 0 && !m.now().Before(backfillEnds) {
+				break
+			}
+			err = m.copy(ctx, original.Manifest)
+		}
+		m.current, failures = m.current || i == 0 && err == nil, append(failures, err)
+	}
+	if m.current {
+		failures = append(failures, m.prune(ctx))
+	}
+	return errors.Join(failures...)
+}
+
+// find returns the entry with the given id or, if there is none, one whose file is missing.
+func find(entries []backup.Entry, id string) backup.Entry {
+	if i := slices.IndexFunc(entries, func(e backup.Entry) bool { return e.ID == id }); i >= 0 {
+		return entries[i]
+	}
+	return backup.Entry{Missing: true}
+}
+
+func (m *mirroring) retention() backup.Retention {
+	return backup.Retention{Cluster: m.cluster.Name, Tiers: m.cluster.Backups, Now: m.now()}
+}
+
+// wanted returns the good originals, newest first, but for those that the vault would prune as soon as it had them.
+func (m *mirroring) wanted(originals, copies []backup.Entry) []backup.Entry {
+	good := slices.DeleteFunc(slices.Clone(originals), func(e backup.Entry) bool { return !e.Good() })
+	all := slices.Concat(good, copies)
+	slices.SortStableFunc(all, func(a, b backup.Entry) int { return cmp.Compare(b.ID, a.ID) })
+	expired := m.retention().Expired(slices.CompactFunc(all, func(a, b backup.Entry) bool { return a.ID == b.ID }))
+	return slices.DeleteFunc(good, func(e backup.Entry) bool { return slices.Contains(expired, e.Manifest) })
+}
+
+func (m *mirroring) copy(ctx context.Context, original backup.Manifest) error {
+	err := transfer(ctx, original.Snapshot, m.from, m.to, original.Snapshot.Key)
+	if err == nil {
+		err = m.to.catalog(m.cluster.Name).Record(ctx, original)
+	}
+	if errors.Is(err, errDamaged) {
+		err = fmt.Errorf("%w; set it aside with quorate snapshot drill %s", err, original.ID())
+	}
+	if err != nil {
+		return fmt.Errorf("backup %s of cluster %s: %w", original.ID(), m.cluster.Name, err)
+	}
+	slog.Info("backup copied", "cluster", m.cluster.Name, "backup", original.ID(), "bytes", original.Snapshot.Size)
+	return nil
+}
+
+// passOnDrills marks each copy as its original is marked, so that one which failed is not restored from there either.
+func (m *mirroring) passOnDrills(ctx context.Context, originals, copies []backup.Entry) (err error) {
+	for i, c := range copies {
+		if drill := find(originals, c.ID).Drill; c.Unreadable == nil && drill.At.After(c.Drill.At) {
+			copies[i].Drill = drill
+			err = errors.Join(err, m.to.catalog(m.cluster.Name).RecordDrill(ctx, c.ID, drill))
+		}
+	}
+	return err
+}
+
+func (m *mirroring) prune(ctx context.Context) error {
+	files, err := m.to.files.Files(ctx, spec.BackupPrefix(m.cluster.Name))
+	if err != nil {
+		return err
+	}
+	copies, err := m.to.catalog(m.cluster.Name).List(ctx)
+	if err != nil {
+		return err
+	}
+	return m.retention().Prune(ctx, m.to.files, copies, files)
+}

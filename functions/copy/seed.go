@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quorate/quorate/shared/backup"
+	"github.com/quorate/quorate/shared/pki"
+	"github.com/quorate/quorate/shared/spec"
+	"github.com/quorate/quorate/shared/state"
+)
+
+// seed brings in the backup and the authorities of each cluster that has yet to begin.
+// It starts nothing: the planner founds the cluster, and only where nothing shows that there ever was one.
+func seed(ctx context.Context, vault, home site, clusters []spec.CopiedCluster) error {
+	// All is checked before anything is written, so a wrong bucket leaves no authority behind.
+	var seedings []*seeding
+	for _, cluster := range clusters {
+		s := &seeding{CopiedCluster: cluster, from: vault, to: home}
+		due, err := s.due(ctx)
+		if due {
+			seedings, err = append(seedings, s), s.check(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range seedings {
+		group.Go(func() error {
+			if err := s.bringIn(ctx); err != nil {
+				return fmt.Errorf("cluster %s: %w", s.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// seeding is the bringing in of one cluster.
+type seeding struct {
+	spec.CopiedCluster
+	from, to site
+
+	// These are set by check.
+	copies []backup.Entry
+	chosen backup.Entry
+	// authorities holds those that the deployment lacks.
+	authorities map[spec.Authority]*pki.Authority
+}
+
+// due is whether the cluster has yet to begin. It does not look at the vault, which may be long gone.
+func (s *seeding) due(ctx context.Context) (bool, error) {
+	catalog := s.to.catalog(s.Name)
+	var known state.Cluster
+	if _, err := state.Load(ctx, s.to.files, spec.StateKey(s.Name), &known); err != nil && !errors.Is(err, state.ErrNotFound) {
+		return false, err
+	}
+	survey, err := catalog.Survey(ctx)
+	if err != nil {
+		return false, err
+	}
+	if known.Established.IsZero() && known.Rebuild.Cause == "" && !survey.Any {
+		return true, nil
+	}
+	seed, err := catalog.Seed(ctx)
+	if err != nil || seed != nil && seed.Bucket == s.from.Bucket && cmp.Or(s.Backup, seed.Backup) == seed.Backup {
+		return false, err
+	}
+	return false, fmt.Errorf("it already has data here, in %s, and restoreFrom never replaces data: "+
+		"remove restoreFrom to keep that data, or deploy under another name, or replace it with quorate restore --file", s.to)
+}
+
+func (s *seeding) check(ctx context.Context) (err error) {
+	if s.copies, err = s.from.catalog(s.Name).List(ctx); err != nil {
+		return fmt.Errorf("cannot read %s; check its name, its region and who may read it: %w", s.from, err)
+	}
+	if s.chosen, err = choose(s.copies, s.CopiedCluster); err != nil {
+		return fmt.Errorf("%s: %w", s.from, err)
+	}
+	s.authorities = map[spec.Authority]*pki.Authority{}
+	for _, kind := range s.Inherited {
+		authority, err := s.from.secrets.Authority(ctx, s.from.SecretName(s.Name, kind))
+		if err != nil {
+			return fmt.Errorf("its %s cannot be had from %s, and clients would trust no other; mend that, or name a CA under ca: %w", kind, s.from.Region, err)
+		}
+		switch missing, err := s.to.lacks(ctx, s.to.SecretName(s.Name, kind), authority); {
+		case errors.Is(err, errOtherAuthority):
+			return fmt.Errorf("%w, left by an earlier deploy, which the old clients would not trust: delete it without a recovery window, or deploy under another name", err)
+		case err != nil:
+			return err
+		case missing:
+			s.authorities[kind] = authority
+		}
+	}
+	return nil
+}
+
+func (s *seeding) bringIn(ctx context.Context) error {
+	seed := backup.Seed{Bucket: s.from.Bucket, Backup: s.chosen.ID, Snapshot: s.chosen.Snapshot}
+	seed.Snapshot.Key = backup.SeedFileKey(s.Name, s.chosen.ID)
+	seed.RevisionFloor = slices.MaxFunc(s.copies, func(a, b backup.Entry) int {
+		return cmp.Compare(a.Snapshot.Revision, b.Snapshot.Revision)
+	}).Snapshot.Revision
+	if err := transfer(ctx, s.chosen.Snapshot, s.from, s.to, seed.Snapshot.Key); errors.Is(err, errDamaged) {
+		return fmt.Errorf("backup %s in %s: %w; %s", s.chosen.ID, s.from, err, alternative(s.copies, s.chosen.ID, s.Name))
+	} else if err != nil {
+		return fmt.Errorf("fetch backup %s from %s: %w", s.chosen.ID, s.from, err)
+	}
+	for kind, authority := range s.authorities {
+		if err := s.to.secrets.Create(ctx, s.to.SecretName(s.Name, kind), authority, s.to.protection); err != nil {
+			return err
+		}
+	}
+	slog.Info("backup brought in", "cluster", s.Name, "backup", seed.Backup, "from", seed.Bucket, "revision", seed.Snapshot.Revision, "keys", seed.Snapshot.Keys)
+	return s.to.catalog(s.Name).RecordSeed(ctx, seed)
+}

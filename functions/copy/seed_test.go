@@ -1,0 +1,163 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/stretchr/testify/require"
+
+	"github.com/quorate/quorate/shared/adapter/stacks"
+	"github.com/quorate/quorate/shared/backup"
+	"github.com/quorate/quorate/shared/pki"
+	"github.com/quorate/quorate/shared/spec"
+	"github.com/quorate/quorate/shared/state"
+)
+
+// heir is a new deployment in another region. Its vault holds the backup of hour 1 of each cluster.
+type heir struct {
+	*fixture
+	copies spec.Copies
+}
+
+func newHeir(t *testing.T) *heir {
+	origin := newOrigin(t)
+	h := &heir{fixture: newFixture(t, "eu-north-1", origin.vault), copies: spec.Copies{From: &origin.vault.vault}}
+	for _, name := range clusters {
+		origin.own.add(name, 1)
+		h.copies.Clusters = append(h.copies.Clusters, spec.CopiedCluster{Name: name, EtcdVersion: "3.7", QuotaBytes: 100, Inherited: authorities})
+	}
+	require.NoError(t, origin.wakeUp())
+	return h
+}
+
+func (h *heir) create() string { return h.request(cfn.RequestCreate, h.copies) }
+
+// beginning returns what the planner would found the cluster with.
+func (h *heir) beginning(cluster string) *backup.Seed {
+	survey, err := h.home.catalog(cluster).Survey(h.t.Context())
+	require.NoError(h.t, err)
+	require.False(h.t, survey.Any, "a seed is no sign of an earlier cluster")
+	return survey.Seed
+}
+
+func TestEachClusterBeginsWithItsNewestUsefulBackupAndItsAuthorities(t *testing.T) {
+	h := newHeir(t)
+	h.vault.add("main", 2)
+	h.vault.add("main", 3, failed)
+	h.vault.add("main", 4, func(m *backup.Manifest) { m.Snapshot.Keys = 0 })
+	h.copies.Clusters[1].Inherited = []spec.Authority{spec.PeerCA}
+	h.copies.Protection.KeyARN = "own"
+
+	require.Empty(t, h.create())
+
+	seed := h.beginning("main")
+	require.Equal(t, "main at 2", h.own.text(seed.Snapshot.Key))
+	require.EqualValues(t, 4, seed.RevisionFloor, "clients have seen the revisions of the backups that were passed over")
+	require.Equal(t, "events at 1", h.own.text(h.beginning("events").Snapshot.Key))
+	require.Equal(t, "main client-ca", h.own.secrets["quorate/demo/main/client-ca"].Certificate)
+	require.Equal(t, "own", h.own.protected["quorate/demo/main/client-ca"].KeyARN)
+	require.Len(t, h.own.secrets, 3, "the CA that the config names is not taken")
+}
+
+func TestAFailedFirstDeployMayBeRepeatedWithAnotherBackup(t *testing.T) {
+	h := newHeir(t)
+	earlier := h.vault.add("main", 2)
+	h.vault.add("main", 3)
+	require.Empty(t, h.create())
+
+	h.copies.Clusters[0].Backup = earlier.ID()
+	require.Empty(t, h.create())
+
+	require.Equal(t, "main at 2", h.own.text(h.beginning("main").Snapshot.Key))
+}
+
+func TestADeploymentsOwnBucketServesAsAVault(t *testing.T) {
+	h, origin := newHeir(t), newOrigin(t)
+	origin.own.add("main", 7)
+	origin.own.add("events", 7)
+	h.vault = origin.own
+
+	require.Empty(t, h.create())
+
+	require.Equal(t, "main at 7", h.own.text(h.beginning("main").Snapshot.Key))
+	require.Equal(t, origin.own.secrets, h.own.secrets)
+}
+
+func TestACopyThatWillNotDoFailsTheDeploy(t *testing.T) {
+	const before = "set restoreFrom.backups.main to 20260302T010000.000Z-scheduled"
+	newest := func(h *heir, change func(*backup.Manifest)) backup.Manifest { return h.vault.add("main", 2, change) }
+	asIs := func(*backup.Manifest) {}
+	for name, tc := range map[string]struct {
+		arrange func(*heir)
+		says    string
+	}{
+		"corrupt":    {func(h *heir) { h.vault.put(newest(h, asIs).Snapshot.Key, "main at ?") }, before},
+		"incomplete": {func(h *heir) { require.NoError(t, h.vault.Delete(t.Context(), newest(h, asIs).Snapshot.Key)) }, before},
+		"newer format": {func(h *heir) {
+			h.vault.put("backups/main/"+newest(h, asIs).ID()+".json", `{"format":99}`)
+		}, "deploy the release that wrote it"},
+		"newer etcd":        {func(h *heir) { h.copies.Clusters[0].EtcdVersion = "3.6" }, "etcd 3.6 cannot follow 3.7.4"},
+		"over the quota":    {func(h *heir) { newest(h, func(m *backup.Manifest) { m.Snapshot.Size = 101 }) }, "raise quota"},
+		"chosen but failed": {func(h *heir) { h.copies.Clusters[0].Backup = newest(h, failed).ID() }, "it failed a drill"},
+		"chosen but absent": {func(h *heir) { h.copies.Clusters[0].Backup = "20200101T000000.000Z-sealed" }, "there is no backup 2020"},
+		"another cluster":   {func(h *heir) { h.copies.Clusters[0].Name = "other" }, "there is no backup under backups/other/"},
+		"only empty": {func(h *heir) {
+			h.vault.add("void", 1, func(m *backup.Manifest) { m.Snapshot.Keys = 0 })
+			h.copies.Clusters[0].Name = "void"
+		}, "no good backup holds a key"},
+		"no CA":           {func(h *heir) { delete(h.vault.secrets, "quorate-copy/copies/main/client-ca") }, "its client-ca cannot be had"},
+		"another CA here": {func(h *heir) { h.own.secrets["quorate/demo/main/peer-ca"] = &pki.Authority{} }, "holds another CA"},
+		"no listing":      {func(h *heir) { h.vault.Before = failing("list", "main") }, "the region is down"},
+		"no manifest":     {func(h *heir) { h.vault.Before = failing("get", ".json") }, "the region is down"},
+		"no own state":    {func(h *heir) { h.own.Before = failing("get", "state/") }, "the region is down"},
+		"no own listing":  {func(h *heir) { h.own.Before = failing("list", "backups/") }, "the region is down"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHeir(t)
+			tc.arrange(h)
+
+			require.Contains(t, h.create(), tc.says)
+
+			h.own.Before = nil
+			require.Nil(t, h.beginning("main"))
+			require.Nil(t, h.own.secrets["quorate/demo/main/client-ca"])
+		})
+	}
+}
+
+func TestRestoreFromNeverReplacesData(t *testing.T) {
+	for name, live := range map[string]func(*heir, string){
+		"established": func(h *heir, cluster string) {
+			require.NoError(t, state.Put(t.Context(), h.own, spec.StateKey(cluster), &state.Cluster{Established: day}))
+		},
+		"backed up, its state lost": func(h *heir, cluster string) { h.own.add(cluster, 5) },
+	} {
+		t.Run(name+", added later", func(t *testing.T) {
+			h := newHeir(t)
+			live(h, "events")
+			writes := h.own.Writes()
+
+			require.Contains(t, h.create(), "cluster events: it already has data here")
+			h.stackPhase = stacks.RollingBack
+			require.Empty(t, h.request(cfn.RequestUpdate, h.copies), "a rollback is never refused")
+
+			require.Equal(t, writes, h.own.Writes())
+			require.Empty(t, h.own.secrets)
+		})
+		t.Run(name+", left in", func(t *testing.T) {
+			h := newHeir(t)
+			require.Empty(t, h.create())
+			live(h, "main")
+			live(h, "events")
+			later, writes := h.vault.add("main", 2), h.own.Writes()
+			h.vault.Before = failing("list", "")
+
+			require.Empty(t, h.request(cfn.RequestUpdate, h.copies), "the vault is no longer needed")
+			require.Empty(t, h.create(), "nor after a destroy")
+			h.copies.Clusters[0].Backup = later.ID()
+			require.Contains(t, h.request(cfn.RequestUpdate, h.copies), "never replaces data")
+
+			require.Equal(t, writes, h.own.Writes())
+		})
+	}
+}

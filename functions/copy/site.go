@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+
+	"github.com/quorate/quorate/shared/backup"
+	"github.com/quorate/quorate/shared/pki"
+	"github.com/quorate/quorate/shared/spec"
+	"github.com/quorate/quorate/shared/state"
+)
+
+type files interface {
+	state.Objects
+	// Provide makes the bucket if there is none, and changes none that exists.
+	Provide(ctx context.Context, partition string) error
+	Protect(ctx context.Context, was, is spec.Protection) error
+	// Upload leaves no object if body fails.
+	Upload(ctx context.Context, key string, body io.Reader) error
+	Open(ctx context.Context, key string) (io.ReadCloser, error)
+	Files(ctx context.Context, prefix string) ([]backup.File, error)
+}
+
+type secretStore interface {
+	Check(ctx context.Context, name string) error
+	Authority(ctx context.Context, name string) (*pki.Authority, error)
+	Create(ctx context.Context, name string, authority *pki.Authority, p spec.Protection) error
+	Protect(ctx context.Context, name string, was, is spec.Protection) error
+}
+
+// A site holds backups and authorities: the deployment's own, or a vault's.
+// The authorities are never in the bucket, so leave to read backups is no leave to sign.
+type site struct {
+	spec.Vault
+	files   files
+	secrets secretStore
+	// protection is for what is made there.
+	protection spec.Protection
+}
+
+func (s site) String() string { return fmt.Sprintf("bucket %s in %s", s.Bucket, s.Region) }
+
+func (s site) catalog(cluster string) backup.Catalog {
+	return backup.Catalog{Objects: s.files, Cluster: cluster}
+}
+
+// lacks is whether the named secret is missing. It fails if that holds another authority than want.
+func (s site) lacks(ctx context.Context, name string, want *pki.Authority) (bool, error) {
+	if err := s.secrets.Check(ctx, name); errors.Is(err, state.ErrNotFound) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	held, err := s.secrets.Authority(ctx, name)
+	if err == nil && held.Certificate != want.Certificate {
+		err = fmt.Errorf("secret %s in %s %w", name, s.Region, errOtherAuthority)
+	}
+	return false, err
+}
+
+var (
+	errOtherAuthority = errors.New("holds another CA")
+	errDamaged        = errors.New("its file is damaged")
+)
+
+// transfer streams a snapshot to another site. One that does not match its checksum never appears there.
+func transfer(ctx context.Context, snapshot state.Snapshot, from, to site, key string) error {
+	file, err := from.files.Open(ctx, snapshot.Key)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	return to.files.Upload(ctx, key, &checked{source: file, sum: sha256.New(), want: snapshot.SHA256})
+}
+
+// checked ends with an error in place of io.EOF unless all that was read has the wanted SHA-256.
+type checked struct {
+	source io.Reader
+	sum    hash.Hash
+	want   string
+}
+
+func (c *checked) Read(p []byte) (int, error) {
+	n, err := c.source.Read(p)
+	c.sum.Write(p[:n])
+	if err != io.EOF {
+		return n, err
+	}
+	if got := hex.EncodeToString(c.sum.Sum(nil)); got != c.want {
+		return n, fmt.Errorf("%w: its SHA-256 is %s, not the %s recorded", errDamaged, got, c.want)
+	}
+	return n, io.EOF
+}
