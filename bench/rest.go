@@ -67,9 +67,9 @@ func measureColdStarts(ctx context.Context, b *bench) (figures []figure, _ error
 	if err != nil {
 		return nil, err
 	}
-	for _, function := range []spec.Function{spec.Lifecycle, spec.Refresh, spec.Drainer, spec.Backup, spec.Stack} {
+	for _, function := range []spec.Function{spec.Lifecycle, spec.Refresh, spec.Drainer, spec.Backup, spec.Copy, spec.Stack} {
 		payload := tick
-		if function == spec.Backup || function == spec.Stack {
+		if function == spec.Backup || function == spec.Copy || function == spec.Stack {
 			payload = []byte("{}")
 		}
 		runs, err := repeat(ctx, b, func(ctx context.Context) (invocation, error) { return b.invokeCold(ctx, s, function, payload) })

@@ -42,12 +42,17 @@ pools:
 
 var (
 	copied = newFileConfig("copied", twoClusters+`    size: 1
-copyTo: {bucket: demo-copies, region: eu-central-1}
+copyTo: {bucket: demo-copies, region: eu-central-1, kmsKeyArn: "arn:aws:kms:eu-central-1:123456789012:key/copies"}
 `)
 	restored = newFileConfig("restored", twoClusters+`    size: 3
 tags: {team: platform}
+account: {kmsKeyArn: "arn:aws:kms:eu-west-1:123456789012:key/own"}
 restoreFrom: {bucket: demo-copies, region: eu-central-1}
-copyTo: {bucket: acme-etcd-copies, region: eu-north-1, roleArn: "`+keeperRole+`"}
+copyTo:
+  bucket: acme-etcd-copies
+  region: eu-north-1
+  roleArn: `+keeperRole+`
+  kmsKeyArn: arn:aws:kms:eu-north-1:210987654321:key/1234abcd-12ab-34cd-56ef-1234567890ab
 `)
 )
 

@@ -57,6 +57,7 @@ var protections = map[string]struct{ tags, key string }{
 	"AWS::SQS::QueuePolicy":                     {},
 	"Custom::QuorateCheck":                      {},
 	"Custom::QuorateClaim":                      {},
+	"Custom::QuorateCopies":                     {}, // It is given the key and the tags inside its JSON.
 	"Custom::QuorateImage":                      {},
 	"Custom::QuorateReady":                      {},
 	"Custom::QuorateSetup":                      {"Protection", "Protection"}, // For the bucket and the secrets.

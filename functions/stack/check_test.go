@@ -40,7 +40,7 @@ func TestCheck(t *testing.T) {
 						return status.Report{}, nil
 					},
 				}
-				err := h.check(t.Context(), &request{Type: tc.request, Properties: []byte(`{"Deployment": "demo"}`)})
+				err := h.check(t.Context(), &stacks.Request{Type: tc.request, Properties: []byte(`{"Deployment": "demo"}`)})
 				if tc.refused {
 					require.ErrorContains(t, err, "read secret: timed out")
 				} else {

@@ -19,7 +19,7 @@ import (
 //
 // It is served by a copy of this function that has no fixed name. The stack function could not speak: under
 // another construct id or in a second stack its name is taken, and a new name is a new service token.
-func (h *handler) claim(ctx context.Context, r *request) error {
+func (h *handler) claim(ctx context.Context, r *stacks.Request) error {
 	if r.Type == cfn.RequestDelete {
 		return nil
 	}

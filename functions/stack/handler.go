@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -60,42 +59,6 @@ type handler struct {
 	now     func() time.Time
 }
 
-// request is what CloudFormation sends to a custom resource.
-type request struct {
-	Type          cfn.RequestType `json:"RequestType"`
-	ID            string          `json:"RequestId"`
-	ResponseURL   string          `json:"ResponseURL"`
-	StackID       string          `json:"StackId"`
-	ResourceType  string          `json:"ResourceType"`
-	LogicalID     string          `json:"LogicalResourceId"`
-	PhysicalID    string          `json:"PhysicalResourceId"`
-	Properties    json.RawMessage `json:"ResourceProperties"`
-	OldProperties json.RawMessage `json:"OldResourceProperties"`
-}
-
-func decode(payload []byte) (*request, error) {
-	var r request
-	if err := json.Unmarshal(payload, &r); err != nil {
-		return nil, fmt.Errorf("malformed event: %w", err)
-	}
-	if r.ResponseURL == "" || r.ID == "" || r.StackID == "" || r.LogicalID == "" {
-		return nil, errors.New("foreign event: it lacks a ResponseURL, RequestId, StackId or LogicalResourceId, so it is not from CloudFormation")
-	}
-	switch r.Type {
-	case cfn.RequestCreate:
-		// A physical id that changed would have CloudFormation delete the resource, so only an image's ever does.
-		r.PhysicalID = r.LogicalID
-	case cfn.RequestUpdate, cfn.RequestDelete:
-	default:
-		return nil, fmt.Errorf("malformed event: RequestType %q", r.Type)
-	}
-	return &r, nil
-}
-
-func (r *request) reply() roll.Request {
-	return roll.Request{ID: r.ID, StackID: r.StackID, LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, ResponseURL: r.ResponseURL}
-}
-
 func properties[T any](raw json.RawMessage) (T, error) {
 	var p T
 	if err := json.Unmarshal(raw, &p); err != nil {
@@ -106,7 +69,7 @@ func properties[T any](raw json.RawMessage) (T, error) {
 
 // handle fails only if the answer could not be sent, so that Lambda tries again.
 func (h *handler) handle(ctx context.Context, payload json.RawMessage) (struct{}, error) {
-	r, err := decode(payload)
+	r, err := stacks.Decode(payload)
 	if err != nil {
 		lambdamain.Ignore(err)
 		return struct{}{}, nil
@@ -123,10 +86,10 @@ func (h *handler) handle(ctx context.Context, payload json.RawMessage) (struct{}
 	default:
 		log.Info("request succeeded", "physicalId", r.PhysicalID)
 	}
-	return struct{}{}, h.answer(ctx, r.reply(), failure)
+	return struct{}{}, h.answer(ctx, r.Reply(), failure)
 }
 
-func (h *handler) serve(ctx context.Context, r *request) (deferred bool, err error) {
+func (h *handler) serve(ctx context.Context, r *stacks.Request) (deferred bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
 	// Left unanswered, CloudFormation would wait for up to an hour and never learn why.

@@ -10,7 +10,7 @@ import (
 )
 
 // image pins an AMI as the physical id, so that a new release of the image rolls nothing by itself.
-func (h *handler) image(ctx context.Context, r *request) error {
+func (h *handler) image(ctx context.Context, r *stacks.Request) error {
 	if r.Type == cfn.RequestDelete {
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // ready records a deploy. The refresh function answers it, unless it is a rollback.
-func (h *handler) ready(ctx context.Context, r *request) (deferred bool, err error) {
+func (h *handler) ready(ctx context.Context, r *stacks.Request) (deferred bool, err error) {
 	d, target, err := parseReady(r.Properties)
 	if err != nil {
 		if r.Type == cfn.RequestDelete {
@@ -29,7 +29,7 @@ func (h *handler) ready(ctx context.Context, r *request) (deferred bool, err err
 	if err != nil || kind == "" {
 		return false, err
 	}
-	doc, err := roll.Change(ctx, h.bucket(d), func(doc *roll.Document) bool { return doc.Accept(kind, r.reply(), target, h.now()) })
+	doc, err := roll.Change(ctx, h.bucket(d), func(doc *roll.Document) bool { return doc.Accept(kind, r.Reply(), target, h.now()) })
 	switch {
 	case err != nil && kind == roll.Rollback:
 		// The update may have failed on this very error. Failing again would leave the stack stuck.
@@ -48,7 +48,7 @@ func (h *handler) ready(ctx context.Context, r *request) (deferred bool, err err
 }
 
 // kind is empty for a Delete that only cleans up after an update.
-func (h *handler) kind(ctx context.Context, r *request, d spec.Deployment) (roll.Kind, error) {
+func (h *handler) kind(ctx context.Context, r *stacks.Request, d spec.Deployment) (roll.Kind, error) {
 	if r.Type == cfn.RequestCreate {
 		return roll.Create, nil
 	}

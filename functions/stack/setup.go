@@ -18,7 +18,7 @@ import (
 )
 
 // setup looks after what outlives the stack: the bucket and the secrets.
-func (h *handler) setup(ctx context.Context, r *request) error {
+func (h *handler) setup(ctx context.Context, r *stacks.Request) error {
 	s, err := parseSetup(r.Properties)
 	switch {
 	case err != nil && r.Type == cfn.RequestDelete:
