@@ -11,24 +11,38 @@ import (
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
+
+	"github.com/quorate/quorate/shared/event"
 )
 
 // agentsRestAfter outlasts the time for which agents poll eagerly after a change, which would flatter Quorate.
 const agentsRestAfter = 12 * time.Second
 
-// measureRecovery loses the leader and a follower, and times until a new cluster takes a write.
+// A recovery is timed from the death of the leader and a follower: until it
+// begins, until the survivor's data is in a snapshot, and until a new cluster takes a write.
+type recovery struct{ begun, saved, writable time.Duration }
+
+func (r recovery) String() string {
+	return fmt.Sprintf("begun after %v, saved after %v, writable after %v", r.begun, r.saved, r.writable)
+}
+
 func measureRecovery(ctx context.Context, b *bench) ([]figure, error) {
 	s, f, err := b.pair(ctx, loaded)
 	if err != nil {
 		return nil, err
 	}
 	runs, err := alternate(ctx, b, f.recover, s.recover)
-	return []figure{runs.figure("Two of three lost → writable again, 200 MB", seconds, time.Duration.Seconds, floorPlus(3))}, err
+	return []figure{
+		runs.figure("Two of three lost → writable again, 200 MB", seconds, func(r recovery) float64 { return r.writable.Seconds() }, floorPlus(3)),
+		runs.figure("… making sure of the loss", seconds, func(r recovery) float64 { return r.begun.Seconds() }),
+		runs.figure("… stopping the survivor and saving its data", seconds, func(r recovery) float64 { return (r.saved - r.begun).Seconds() }),
+		runs.figure("… restoring and starting", seconds, func(r recovery) float64 { return (r.writable - r.saved).Seconds() }),
+	}, err
 }
 
-func (s *site) recover(ctx context.Context) (time.Duration, error) {
+func (s *site) recover(ctx context.Context) (r recovery, _ error) {
 	if err := s.rest(ctx, agentsRestAfter); err != nil {
-		return 0, err
+		return r, err
 	}
 	followers := s.settled.Followers()
 	lost, survivor, began := []string{s.settled.LeaderInstance().ID, followers[0].ID}, followers[1], time.Now()
@@ -36,10 +50,15 @@ func (s *site) recover(ctx context.Context) (time.Duration, error) {
 		s.Instances().Terminate(id)
 	}
 	if err := s.clients.awaitWrite(ctx, survivor.Address, s.settled.ClusterID); err != nil {
-		return 0, err
+		return r, err
 	}
-	took := time.Since(began)
-	return took, s.settle(ctx, lost...)
+	r.writable = time.Since(began)
+	started, sealed := s.arrivals(string(event.RecoveryStarted), began), s.arrivals(string(event.ClusterSealed), began)
+	if len(started) == 0 || len(sealed) == 0 {
+		return r, errors.New("the recovery ended without the events that time it")
+	}
+	r.begun, r.saved = started[0].Sub(began), sealed[0].Sub(began)
+	return r, s.settle(ctx, lost...)
 }
 
 // awaitWrite returns once a cluster other than the old one has taken a write.
@@ -54,33 +73,34 @@ func (c *clients) awaitWrite(ctx context.Context, address string, old uint64) er
 }
 
 // recover works on a copy of the survivor's data, so the old members can start again for the next run.
-func (f *floor) recover(ctx context.Context) (time.Duration, error) {
+func (f *floor) recover(ctx context.Context) (r recovery, _ error) {
 	f.changed = time.Time{} // No member is to be admitted.
 	if err := f.rest(ctx); err != nil {
-		return 0, err
+		return r, err
 	}
 	file, began := filepath.Join(f.dir, "snapshot.db"), time.Now()
 	for _, p := range f.members {
 		p.stop(0)
 	}
 	if err := f.salvage(ctx, f.members[0], file); err != nil {
-		return 0, fmt.Errorf("salvage: %w", err)
+		return r, fmt.Errorf("salvage: %w", err)
 	}
+	r.saved = time.Since(began)
 	heir, err := f.prepare()
 	if err != nil {
-		return 0, err
+		return r, err
 	}
 	if err := restore(heir, []*process{heir}, snapshot.RestoreConfig{SnapshotPath: file, RevisionBump: 1e9, MarkCompacted: true}); err != nil {
-		return 0, err
+		return r, err
 	}
 	if err := f.start(heir); err != nil {
-		return 0, err
+		return r, err
 	}
 	if err := f.clients.awaitWrite(ctx, heir.address, 0); err != nil {
-		return 0, err
+		return r, err
 	}
-	took := time.Since(began)
-	return took, errors.Join(os.Remove(file), f.discard(), f.startAll(ctx))
+	r.writable = time.Since(began)
+	return r, errors.Join(os.Remove(file), f.discard(), f.startAll(ctx))
 }
 
 // salvage saves all that a stopped member holds, in the one way that loses no write from the tail of its log.

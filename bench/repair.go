@@ -2,12 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/quorate/quorate/shared/event"
 )
 
 // A repair is timed from the death of a follower's instance.
-type repair struct{ removed, whole time.Duration }
+type repair struct {
+	removed, whole time.Duration
+	// booted is when the new instance had fetched and checked its programs. The floor's are there from the start.
+	booted time.Duration
+}
 
 func (r repair) String() string {
 	return fmt.Sprintf("removed after %v, whole after %v", r.removed, r.whole)
@@ -22,6 +29,7 @@ func measureRepair(ctx context.Context, b *bench) ([]figure, error) {
 	return []figure{
 		runs.figure("Instance terminated → its member removed", seconds, func(r repair) float64 { return r.removed.Seconds() }, floorPlus(1)),
 		runs.figure("Follower terminated → three serving voters", seconds, func(r repair) float64 { return r.whole.Seconds() }, floorPlus(2), atMost(5)),
+		runs.figure("… until the new instance has fetched its programs", seconds, func(r repair) float64 { return r.booted.Seconds() }),
 	}, err
 }
 
@@ -65,5 +73,10 @@ func (s *site) repair(ctx context.Context) (r repair, _ error) {
 		return r, err
 	}
 	r.whole = time.Since(began)
+	reports := s.arrivals(string(event.AgentChanged), began)
+	if len(reports) == 0 {
+		return r, errors.New("the new instance joined without the event that times its boot")
+	}
+	r.booted = reports[0].Sub(began)
 	return r, s.settle(ctx, victim.ID)
 }
