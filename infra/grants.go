@@ -80,7 +80,7 @@ func (b *builder) lookAlias(functionID string) string {
 }
 
 func (b *builder) grant(grantee awsiam.IGrantable, statements []statement) (all awsiam.Grant) {
-	for _, s := range slices.DeleteFunc(statements, func(s statement) bool { return len(s.Resource) == 0 }) {
+	for _, s := range slices.DeleteFunc(b.withKeys(statements), func(s statement) bool { return len(s.Resource) == 0 }) {
 		options := &awsiam.GrantOnPrincipalOptions{Grantee: grantee, Actions: jsii.Strings(s.Action...), ResourceArns: jsii.Strings(s.Resource...)}
 		if s.Condition != nil {
 			conditions := map[string]*map[string]any{}

@@ -34,6 +34,7 @@ func (b *builder) withKeys(statements []statement) []statement {
 
 	if key := b.cfg.Account.KMSKeyARN; key != "" {
 		add(may("sqs:SendMessage"), useKeys("sqs", "kms:Decrypt", "kms:GenerateDataKey").on(key))
+		add(may("logs:FilterLogEvents"), useKeys("logs", "kms:Decrypt").on(key))
 		add(may("logs:PutLogEvents"), useKeys("logs", "kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey").on(key))
 	}
 	return slices.Concat(statements, keys)

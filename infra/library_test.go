@@ -150,6 +150,7 @@ func TestGrantsAndMetrics(t *testing.T) {
 		{"s3:GetObject", bucket + "backups/main/1.db", "Operator Reader"},
 		{"s3:PutObject", bucket + "backups/main/1.db", "Operator"},
 		{"s3:GetObject", bucket + spec.DeployKey, ""},
+		{"kms:Decrypt", "arn:aws:kms:eu-west-1:111122223333:key/the-buckets", "Another Looker Operator Reader"},
 		{"secretsmanager:GetSecretValue", "arn:aws:secretsmanager:eu-west-1:111122223333:secret:quorate/demo/main/client-ca-AbC123", ""},
 	} {
 		var roles []string
