@@ -60,11 +60,17 @@ func (c *cli) setPause(ctx context.Context, command status.Command, output forma
 	if err != nil {
 		return err
 	}
+	tell := func(function func(context.Context, status.Command) (status.Report, error)) error {
+		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		_, err := function(ctx, command)
+		return err
+	}
 	var members error
 	if len(cfg.ClusterNames()) > 0 {
-		_, members = deployment.Lifecycle(ctx, command)
+		members = tell(deployment.Lifecycle)
 	}
-	switch _, rolls := deployment.Refresh(ctx, command); {
+	switch rolls := tell(deployment.Refresh); {
 	case members != nil && rolls != nil:
 		return fmt.Errorf("could not %s: %w", command.Verb, errors.Join(members, rolls))
 	case members != nil:
