@@ -23,6 +23,7 @@ var suppressions = []struct{ resource, finding, reason string }{
 	{"LifecycleRole", `IAM5\[Action::kms:ReEncrypt\*\]`, "It stands for From and To. The default key for EBS is not known, so a condition confines it to EC2."},
 	{"LifecycleRole", `IAM5\[.*/((reports|assignments)/\*/\w+|(requests|grants)/\*)\.json\]`, "One object for each instance, named at launch."},
 	{"(Lifecycle|Refresh|Drain)Role", `IAM5\[.*/drains/\*\]`, "One object for each instance that leaves."},
+	{`\w+Role`, `IAM5\[.*/history/\*\]`, "Each entry of the history is a new object, named when it is written."},
 	{`(Lifecycle|Backup|Pool\w+)(Role|Policy)`, `IAM5\[.*/backups/\w+/.*\*(\.json)?\]`,
 		"Backups are named when they are taken, under the cluster's prefix."},
 	{`\w+(Role|Policy)`, `IAM5\[.*:kms:.*:\*:key/\*\]`, "What an earlier key encrypted must stay readable. Conditions confine it to the deployment's data."},

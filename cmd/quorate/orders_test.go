@@ -97,7 +97,7 @@ func TestReplaceEndsWithAFailedLaunchOrItsTime(t *testing.T) {
 	require.Equal(t, ordered, readReceipt(t, out).Outcome)
 	require.Contains(t, log, "the replacement goes on")
 
-	f.cluster.LastFailedLaunch = &status.FailedLaunch{At: time.Now(), Instance: "i-d", Reason: "its agent did not report"}
+	f.cluster.LastFailedLaunch = &status.FailedLaunch{At: f.now().Add(time.Minute), Instance: "i-d", Reason: "its agent did not report"}
 	out, _ = f.run(1, "replace", "i-b", "--yes", "-o", "json")
 	require.Equal(t, failed, readReceipt(t, out).Outcome)
 	require.Contains(t, readReceipt(t, out).Error, "its agent did not report")

@@ -110,7 +110,10 @@ func (p *planner) because(kind event.Type, n *node) string {
 		if old := p.first(func(old *node) bool { return old.voter() && p.expendable(old) }); old != nil {
 			return "it is to replace " + old.id
 		}
-		return fmt.Sprintf("there are %d voters for a size of %d", p.voterCount(), p.Fleet.Desired)
+		if p.ownVoters() >= p.Fleet.Desired {
+			return "Auto Scaling launched it ahead of a termination, as in a roll"
+		}
+		return fmt.Sprintf("there are %d voters for a size of %d", p.ownVoters(), p.Fleet.Desired)
 	case event.MemberPromoted:
 		return "it had caught up"
 	case event.CertificatesRenewed:
