@@ -100,7 +100,7 @@ func (i *inspection) out(table RouteTable, c caller, api endpoint.API) Finding {
 	if api == endpoint.S3 && slices.Contains(i.cfg.OwnEndpoints(), api) {
 		fix = text("add %s to network.endpoints.routeTableIds", table.ID)
 	} else if i.cfg.Network.Endpoints != nil {
-		fix = "take them out of network.endpoints.except, or give the VPC endpoints for them, with private DNS"
+		fix = "take those APIs out of network.endpoints.except, or give the VPC endpoints for them, with private DNS"
 	}
 	internet := strings.HasPrefix(table.Exit, "igw-")
 	switch {
