@@ -2,6 +2,7 @@ package main
 
 import (
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,6 +27,14 @@ func jsonFields(t reflect.Type) (names []string) {
 		}
 	}
 	return names
+}
+
+func TestAScriptRunsEveryCommand(t *testing.T) {
+	script := read(t, "../../e2e/testdata/commands.txtar")
+	for _, path := range leaves(newRoot()) {
+		command := "quorate " + strings.Join(path, " ")
+		assert.True(t, regexp.MustCompile(`(?m)^(exec|exits|eventually) .*`+command+`\b`).MatchString(script), "e2e/testdata/commands.txtar lacks %s", command)
+	}
 }
 
 func TestTheManualNamesEveryCommandAndJSONField(t *testing.T) {

@@ -119,7 +119,7 @@ func TestEveryCommandNamesTheNextStepWhenAWSRefuses(t *testing.T) {
 var commandsThatNeedAWS = []string{
 	"status", "preview", "logs", "logs --function backup", "cert issue a", "snapshot create", "snapshot list", "snapshot drill",
 	"snapshot download latest --to a", "restore --survivor", "fence --zone a",
-	"plan", "history", "pause --reason a", "resume", "replace i-a", "roll", "retire --all", "ca export --to b",
+	"plan", "history", "pause --reason a", "resume", "replace i-a", "roll", "retire --all", "ca export --to b", "preflight",
 }
 
 func useAWSAt(t *testing.T, endpoint string) {
