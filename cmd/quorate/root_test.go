@@ -33,12 +33,13 @@ func TestEveryCommandHasAnExampleThatItAccepts(t *testing.T) {
 	for _, path := range leaves(newRoot()) {
 		cmd, _, err := newRoot().Find(path)
 		require.NoError(t, err)
-		require.Contains(t, cmd.Example, "  "+cmd.CommandPath())
+		require.Contains(t, cmd.Example, cmd.CommandPath())
 		for example := range strings.Lines(cmd.Example) {
-			// Quotes, redirections and comments are the shell's.
+			// Variables, quotes, redirections and comments are the shell's.
 			example = strings.FieldsFunc(example, func(r rune) bool { return strings.ContainsRune(">|#", r) })[0]
-			words := shellWord.FindAllString(example, -1)
-			cmd, args, err := newRoot().Find(words[1:])
+			_, arguments, found := strings.Cut(example, "quorate ")
+			require.True(t, found, example)
+			cmd, args, err := newRoot().Find(shellWord.FindAllString(arguments, -1))
 			require.NoError(t, err, example)
 			require.NoError(t, cmd.ParseFlags(args), example)
 			require.NoError(t, cmd.ValidateArgs(cmd.Flags().Args()), example)
