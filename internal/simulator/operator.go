@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/quorate/quorate/shared/plan"
+	"github.com/quorate/quorate/shared/state"
 	"github.com/quorate/quorate/shared/status"
 )
 
@@ -36,7 +37,7 @@ func (w *world) operate() {
 		}
 		c := w.ledger.current
 		survivor := c != nil && (slices.ContainsFunc(w.machines, c.votes) ||
-			slices.ContainsFunc(w.volumes, func(v *volume) bool { return c.counts(v.replica) && w.reachable(v) && !w.ledger.vouched[v.replica.id] }))
+			slices.ContainsFunc(w.volumes, func(v *volume) bool { return c.counts(v.replica) && w.reachable(v) && !w.ledger.vouched[v.replica.id] && w.knownVoter(v) }))
 		switch refuses := waits(plan.ManualRecovery) || waits(plan.WasEstablished); {
 		case refuses && survivor:
 			w.command(status.Command{Verb: status.Restore})
@@ -44,6 +45,17 @@ func (w *world) operate() {
 			w.orderRestore()
 		}
 	})
+}
+
+// knownVoter is false for the volume of a member that was lost, with the guests, before anyone saw its promotion.
+// To the operator it is a learner's, whose data is not used.
+func (w *world) knownVoter(v *volume) bool {
+	for _, node := range w.state().Nodes {
+		if node.MemberID == v.replica.id && node.Phase == state.Voter {
+			return true
+		}
+	}
+	return w.Guests == 0 || w.state().ID == 0
 }
 
 // hopeless is whether an instance is in a lost zone, or has ended with a voter's volume that no other can get.
