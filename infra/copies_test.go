@@ -7,7 +7,7 @@ import (
 )
 
 func TestCopiesComeBeforeEveryInstanceAndNeedNoNetwork(t *testing.T) {
-	tpl := synth(t, everything)
+	tpl := synth(t, "testdata/copies.yaml")
 	require.Nil(t, properties[struct{ VpcConfig *struct{} }](t, tpl, "Copy").VpcConfig)
 	require.Contains(t, tpl.resources["Copy"].DependsOn, "Setup")
 	require.Contains(t, tpl.resources["Lifecycle"].DependsOn, "Copies")

@@ -152,7 +152,7 @@ func fakeAssets(t *testing.T, goarches ...string) string {
 	for _, goarch := range goarches {
 		for _, name := range []string{
 			"quorate-agent", "etcd-3.6/etcd", "etcd-3.7/etcd", "functions/lifecycle/bootstrap", "functions/refresh/bootstrap",
-			"functions/stack/bootstrap", "functions/backup/bootstrap", "functions/drain/bootstrap",
+			"functions/stack/bootstrap", "functions/backup/bootstrap", "functions/drain/bootstrap", "functions/copy/bootstrap",
 		} {
 			path := filepath.Join(dir, "linux-"+goarch, name)
 			require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))

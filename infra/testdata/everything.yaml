@@ -11,8 +11,6 @@ tags:
   history: *long
   outlook: *long
 dns: {zone: all.internal}
-copyTo: {bucket: all-copies, region: eu-central-1}
-restoreFrom: {bucket: old-copies, region: eu-north-1, roleArn: "arn:aws:iam::210987654321:role/etcd-copies"}
 pools:
   control:
     role: control-plane
