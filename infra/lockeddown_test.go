@@ -81,7 +81,8 @@ func eachLockedDown(t *testing.T, test func(t *testing.T, tpl template, partitio
 
 func inChina(t *testing.T) template {
 	return rewritten(t, "china.yaml", "arn:aws:", "arn:aws-cn:", "account:", "account:\n  partition: aws-cn", "[logs]", "[route53]",
-		"zoneId: Z0123456789ABCDEFGHIJ", "", "pools:", `pools:
+		"zoneId: Z0123456789ABCDEFGHIJ", "", "pools:", `copyTo: {bucket: locked-copies, region: cn-northwest-1, kmsKeyArn: "arn:aws-cn:kms:cn-northwest-1:123456789012:key/2"}
+pools:
   control: {role: control-plane, size: 1, instanceType: m7i.large, grants: [main], loadBalancer: {}, drain: {}}
   nodes: {role: nodes, size: 1, instanceType: m7i.large, volumes: [{device: /dev/sdf, size: 10GiB}]}`)
 }

@@ -84,7 +84,7 @@ func (s *Service) putEndpoint(v *vpc, id string, p endpointProperties) (*vpcEndp
 	if err := cmp.Or(s.checkPlace(v, e), e.checkClash(others)); err != nil {
 		return nil, err
 	}
-	v.endpoints = append(others, e)
+	v.endpoints = slices.Concat(others, []*vpcEndpoint{e})
 	return e, nil
 }
 
