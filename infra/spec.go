@@ -44,6 +44,7 @@ func (b *builder) clusterSpec(c *cluster) spec.Cluster {
 		Volume:              b.volumeSpec(c),
 		ExtraNames:          c.ExtraNames(),
 		MoveIn:              c.MoveInEndpoints(),
+		Guests:              c.Guests.Len() > 0,
 		JoinTimeout:         c.pool.JoinTimeout,
 		HoldTimeout:         c.pool.HoldTimeout,
 		SilentGrace:         c.SilentGrace,

@@ -33,6 +33,7 @@ func (w *world) startOldCluster() {
 	c.members[0].PeerURL = member.URL(w.names().Slot(0), w.cluster.PeerPort)
 	w.zone.listed = append(w.zone.listed, all)
 	w.spread(0, w.zone.listed)
+	w.cluster.Guests = true
 	w.cluster.MoveIn = []string{net.JoinHostPort(all.Values[len(all.Values)-1], fmt.Sprint(w.cluster.ClientPort))}
 	w.after(w.upTo(3*time.Minute), w.keepRetiring)
 }

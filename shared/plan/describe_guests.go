@@ -37,7 +37,7 @@ func (p *planner) guestProblems() (problems []string) {
 	if len(p.guests) > 0 && p.Fleet.Desired == 0 && p.ownVoters() == 0 {
 		problems = append(problems, "the cluster has been handed over to its guests: Quorate neither repairs it nor backs it up")
 	}
-	if len(p.Cluster.MoveIn) > 0 && p.established() && !p.next.Move.MovedIn {
+	if len(p.Cluster.MoveIn) > 0 && p.established() && p.next.Move.From != p.moveInSetting() {
 		problems = append(problems, "moveIn is set, but this deployment has a cluster of its own; remove the setting, or deploy under another name")
 	}
 	return problems

@@ -47,9 +47,12 @@ func (p *planner) drained(n *node) bool {
 }
 
 // addresses returns what the names should lead to. They pass to the guests only when
-// Quorate's own members are leaving for good or none serves: a guest's certificate need not hold them.
+// Quorate's own members are leaving for good or all known to be down: a guest's certificate need not hold them.
 func (p *planner) addresses() (addresses []string) {
-	if p.Records.Exists() && p.first(func(n *node) bool { return n.serving() && (!n.Draining || p.Fleet.Desired > 0) }) == nil {
+	stays := func(n *node) bool {
+		return n.voter() && !n.halted() && !p.past(n.Silent, hiccup) && (!n.Draining || p.Fleet.Desired > 0)
+	}
+	if p.Records.Exists() && p.first(stays) == nil {
 		for _, g := range p.carriers() {
 			addresses = append(addresses, g.status.Address)
 		}

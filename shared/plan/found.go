@@ -58,7 +58,7 @@ func (p *planner) adopt() {
 		}
 	}
 	p.next.Established, p.next.ID, p.next.RevisionFloor = p.Now, id, p.Probes[n.id].Revision
-	p.next.Move.MovedIn = len(p.Cluster.MoveIn) > 0
+	p.next.Move.From = p.moveInSetting()
 	// Which addresses the names led to of late was lost with the state.
 	for _, n := range p.nodes {
 		n.Draining = true

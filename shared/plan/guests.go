@@ -74,7 +74,9 @@ func (p *planner) hearGuests() {
 		if status.ClusterID != p.next.ID {
 			continue
 		}
-		p.next.Move.MovedIn = p.next.Move.MovedIn || slices.Contains(p.Cluster.MoveIn, endpoint)
+		if slices.Contains(p.Cluster.MoveIn, endpoint) {
+			p.next.Move.From = p.moveInSetting()
+		}
 		if status.Serving() && !p.quorate() {
 			p.members, p.leader = status.Members, status.Leader
 		}
@@ -111,16 +113,16 @@ func (p *planner) trackGuests() {
 	})
 }
 
-// locate finds a guest's answer, and where to ask it next. The endpoints in the config
-// come first, since a member may advertise a URL that only its neighbours can use.
+// locate finds a guest's answer, and where to ask it next. An endpoint in the config may be the only
+// way to a member that advertises a URL for its neighbours, or it may be a load balancer that leads to any.
 func (p *planner) locate(g *guest) {
-	for _, endpoint := range slices.Concat(p.Cluster.MoveIn, []string{g.Endpoint}) {
+	for _, endpoint := range slices.Concat([]string{g.Endpoint}, p.Cluster.MoveIn) {
 		if status := p.Guests[endpoint].Status; status.ClusterID == p.next.ID && status.ID == g.id {
 			g.Endpoint, g.status = endpoint, status
 			return
 		}
 	}
-	if !slices.Contains(p.Cluster.MoveIn, g.Endpoint) {
+	if !slices.Contains(p.Cluster.MoveIn, g.Endpoint) || p.Guests[g.Endpoint].Status.ID != 0 {
 		g.Endpoint = advertised(g.listed)
 	}
 }
@@ -180,5 +182,10 @@ func (p *planner) carriers() []*guest {
 // unfencedGuest returns a guest that may be taking writes, or hold some that no other member has.
 // Quorate can neither stop it nor save its data, so no rebuild may begin while there is one.
 func (p *planner) unfencedGuest() *guest {
-	return p.firstGuest(func(g *guest) bool { return !g.Fenced })
+	return p.firstGuest(func(g *guest) bool { return !g.Fenced || p.answers(g) })
+}
+
+// answers is whether a guest runs, with or without a quorum.
+func (p *planner) answers(g *guest) bool {
+	return slices.ContainsFunc(p.GuestEndpoints(), func(endpoint string) bool { return p.Guests[endpoint].Status.ID == g.id })
 }

@@ -28,7 +28,7 @@ func (o *outsider) endpoint() string { return o.machine.Address + ":2379" }
 
 func (w *world) changeOutsiders(words []string) {
 	if words[0] == "move-in" {
-		w.cluster.MoveIn = nil
+		w.cluster.MoveIn, w.cluster.Guests = nil, true
 		for _, id := range words[1:] {
 			w.cluster.MoveIn = append(w.cluster.MoveIn, w.outsider(id).endpoint())
 		}

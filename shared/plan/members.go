@@ -50,7 +50,7 @@ func (p *planner) owner(m member.Member) *node {
 		return n
 	}
 	// Other tools name members after instances too, so this is believed only in want of a state, and of any sign of a move.
-	if strings.HasPrefix(m.Name, "i-") && p.State.ID == 0 && len(p.Cluster.MoveIn) == 0 {
+	if strings.HasPrefix(m.Name, "i-") && p.State.ID == 0 && !p.Cluster.Guests {
 		// The state was lost. The next look asks EC2 about this instance.
 		n := p.addNode(m.Name)
 		n.Slot = max(p.slotOf(m), 0)

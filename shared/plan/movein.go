@@ -28,10 +28,12 @@ func (p *planner) moveIn() {
 		return
 	}
 	p.next.Established, p.next.ID, p.next.RevisionFloor = p.Now, status.ClusterID, status.Revision
-	p.next.Move.MovedIn, p.members = true, status.Members
+	p.next.Move.From, p.members = p.moveInSetting(), status.Members
 	p.trackGuests()
 	p.announce(event.ClusterAdopted, nil, "moving cluster %x in, with its %d members as guests", status.ClusterID, len(p.guests))
 }
+
+func (p *planner) moveInSetting() string { return strings.Join(p.Cluster.MoveIn, ",") }
 
 // awaitsMoveIn is whether the cluster that the config names has yet to move in, or still serves while the state is lost.
 func (p *planner) awaitsMoveIn() bool {

@@ -39,7 +39,9 @@ func OrderRestore(o Observation, chosen state.Snapshot) (state.Cluster, error) {
 		p.enter(starter, state.Voter)
 		p.next.Genesis = state.Genesis{}
 	}
-	p.next.Move.MovedIn = p.next.Move.MovedIn || !p.established() && len(p.Cluster.MoveIn) > 0
+	if !p.established() {
+		p.next.Move.From = p.moveInSetting()
+	}
 	p.mark(&p.next.Established, true)
 	// An order that follows a failure to save the data is given in the knowledge of it.
 	p.next.Rebuild = state.Rebuild{Cause: state.Ordered, Began: p.Now, Chosen: chosen, Cataloged: r.Cataloged, GiveUp: r.SaveFailed}
@@ -105,10 +107,10 @@ func (p *planner) fenceGuest(name string) error {
 	if err != nil {
 		return err
 	}
-	if status := p.Guests[g.Endpoint].Status; status.ID == g.id {
+	if p.answers(g) {
 		return fmt.Errorf("the guest %s answers, so it is not gone; stop it, or run quorate retire", g.label())
 	}
-	g.Fenced, g.Retiring = true, true
+	g.Fenced, g.Retiring, g.Down = true, true, true
 	return nil
 }
 

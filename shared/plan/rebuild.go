@@ -57,6 +57,10 @@ func (p *planner) fence() bool {
 		p.wait(NoInstance, nil, "slot %d has no instance to open its volume; to go on without it, set its group's capacity to 0", slot)
 		fenced = false
 	}
+	if g := p.unfencedGuest(); g != nil {
+		p.wait(NotFenced, nil, "the guest %s runs although it was fenced, and would be a second cluster; stop it for good", g.label())
+		fenced = false
+	}
 	p.next.Disruption = state.Disruption{}
 	return fenced
 }

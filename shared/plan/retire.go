@@ -30,7 +30,7 @@ func OrderRetire(o Observation, names []string, takeOver bool) (state.Cluster, e
 		if err != nil {
 			return state.Cluster{}, err
 		}
-		g.Retiring, live = true, live || g.serving()
+		g.Retiring, g.Down, live = true, !g.serving(), live || g.serving()
 	}
 	p.next.Move.TakeOver = p.next.Move.TakeOver || takeOver
 	switch {
@@ -63,10 +63,10 @@ func (p *planner) selfSufficient() bool {
 func (p *planner) retireGuests() {
 	for _, g := range p.guests {
 		// A guest that serves is not gone, whoever said so, and a pool that is emptied hands the cluster back.
-		g.Fenced = g.Fenced && !g.serving()
+		g.Fenced, g.Down = g.Fenced && !g.serving(), g.Down && !g.serving()
 		g.Retiring = g.Retiring && (p.Fleet.Desired > 0 || !g.serving())
 	}
-	g := p.firstGuest(func(g *guest) bool { return g.Retiring && !g.serving() })
+	g := p.firstGuest(func(g *guest) bool { return g.Retiring && g.Down })
 	if g == nil {
 		g = p.firstGuest(func(g *guest) bool { return g.Retiring && g.id != p.leader })
 	}
@@ -83,6 +83,8 @@ func (p *planner) mayRetire(g *guest) bool {
 	switch {
 	case !g.voter():
 		return true
+	case !g.serving() && !g.Down:
+		p.wait(VoterDown, nil, "the guest %s has fallen silent; if it stays so, run quorate retire again", g.label())
 	case !g.serving() && p.votesBesides(nil) >= member.Quorum(p.voterCount()):
 		// It may be only the function that cannot reach it, so the others must be a quorum of the present size.
 		return true

@@ -44,6 +44,8 @@ type Cluster struct {
 	ExtraNames []string `json:"extraNames,omitempty"`
 	// MoveIn holds the host:port of members of a running cluster, which is joined in place of founding one.
 	MoveIn []string `json:"moveIn,omitempty"`
+	// Guests is whether the config expects members that Quorate did not add.
+	Guests bool `json:"guests,omitempty"`
 
 	// JoinTimeout bounds an instance's boot, and then again its join.
 	JoinTimeout time.Duration `json:"joinTimeoutNanos"`

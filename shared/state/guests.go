@@ -12,14 +12,16 @@ type Guest struct {
 	Endpoint string `json:"endpoint,omitempty"`
 	// Retiring is an operator's order to remove it.
 	Retiring bool `json:"retiring,omitempty"`
+	// Down means that it has not served since before that order, so nobody need be led away from it first.
+	Down bool `json:"down,omitempty"`
 	// Fenced means that an operator vouched that it is gone.
 	Fenced bool `json:"fenced,omitempty"`
 }
 
 // Move is what is remembered of a cluster's move into or out of Quorate, besides its guests.
 type Move struct {
-	// MovedIn means that the cluster is the one that its moveIn setting names.
-	MovedIn bool `json:"movedIn,omitempty"`
+	// From holds, with commas between them, the endpoints of the moveIn setting that is known to name this cluster.
+	From string `json:"from,omitempty"`
 	// TakeOver is an operator's leave to replace the records that stand at the cluster's names. It ends with the move.
 	TakeOver bool `json:"takeOver,omitempty"`
 	// CachedFor is the longest TTL of the records that were lately replaced, and Replaced is since when no name server gives them.
