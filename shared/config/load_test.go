@@ -48,6 +48,7 @@ func TestTheShippedFileGetsEveryDefault(t *testing.T) {
 	require.NoError(t, err)
 	want := &config.Config{
 		File: "../../quorate.yaml", APIVersion: "quorate/v1", Name: "demo",
+		Account:       config.Account{Partition: "aws"},
 		Network:       config.Network{CIDR: "10.0.0.0/16"},
 		DNS:           config.DNS{Zone: "demo.internal", TTL: 5 * time.Second},
 		Logs:          config.Logs{RetentionDays: 90},
@@ -86,6 +87,7 @@ func TestEveryKeyOfAnEtcdPoolIsRead(t *testing.T) {
 	require.NoError(t, err)
 	want := &config.Config{
 		File: "testdata/everything.yaml", APIVersion: "quorate/v1", Name: "prod",
+		Account:       config.Account{Partition: "aws"},
 		Tags:          map[string]string{"team": "platform", "cost-centre": "007"},
 		Network:       config.Network{VPCID: "vpc-0a1b2c3d", SubnetIDs: []string{"subnet-0000000a", "subnet-0000000b", "subnet-0000000c"}},
 		DNS:           config.DNS{Zone: "corp.example", ZoneID: "Z0123456789", TTL: 10 * time.Second},
