@@ -73,6 +73,8 @@ func runPage(t *testing.T, dir, page, prelude string) (transcript string, err er
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
 	// Until a page sources a sandbox's variables, its endpoint is a closed port.
 	cmd.Env = append(os.Environ(), "PATH="+bin()+string(os.PathListSeparator)+os.Getenv("PATH"), "CHECKOUT="+root, "AWS_ENDPOINT_URL=http://127.0.0.1:9")
+	// A tool that ignores the endpoint, as version 1 of the AWS CLI does for SQS, gets no further than loopback.
+	cmd.Env = append(cmd.Env, "HTTPS_PROXY=http://127.0.0.1:9", "NO_PROXY=.internal,127.0.0.0/8")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel, cmd.WaitDelay = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }, patience
 	err = cmd.Run()

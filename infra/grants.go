@@ -11,8 +11,8 @@ import (
 	"github.com/quorate/quorate/shared/spec"
 )
 
-// GrantLook allows the commands that change nothing and read none of etcd's
-// data: status, plan, preview, history, logs and snapshot list.
+// GrantLook allows the commands that change nothing and read no value in
+// etcd: status, plan, preview, history, logs and snapshot list.
 func (d *Deployment) GrantLook(grantee awsiam.IGrantable) awsiam.Grant {
 	b := d.b
 	aliases := []string{b.lookAlias("Refresh")}

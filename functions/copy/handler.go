@@ -64,26 +64,35 @@ func (h *handler) wake(ctx context.Context, payload json.RawMessage) error {
 
 // serve does what the custom resource stands for. It comes before every instance, and goes after the last.
 func (h *handler) serve(ctx context.Context, r *stacks.Request) error {
-	if r.Type != cfn.RequestCreate {
-		phase, err := h.phase(ctx, r.StackID)
-		switch {
-		case r.Type == cfn.RequestDelete:
-			h.leave(ctx, err != nil || phase == stacks.Deleting)
-			return nil
-		case err != nil || phase == stacks.RollingBack:
-			// An update removes nothing, so there is nothing to put back.
-			return err
-		}
+	if r.Type == cfn.RequestCreate {
+		return h.provide(ctx, r, false)
 	}
+	switch phase, err := h.phase(ctx, r.StackID); {
+	case r.Type == cfn.RequestDelete:
+		h.leave(ctx, err != nil || phase == stacks.Deleting)
+		return nil
+	case err != nil:
+		return err
+	case phase != stacks.RollingBack:
+		return h.provide(ctx, r, false)
+	}
+	// An update removes nothing, so only the vault's key and tags are put back. Failing would leave the stack stuck.
+	if err := h.provide(ctx, r, true); err != nil {
+		slog.Error("the copies may be left under the key of the deploy that failed", "error", err)
+	}
+	return nil
+}
+
+func (h *handler) provide(ctx context.Context, r *stacks.Request, rollingBack bool) error {
 	var properties spec.CopiesProperties
 	var copies spec.Copies
 	if err := errors.Join(json.Unmarshal(r.Properties, &properties), json.Unmarshal([]byte(properties.Copies), &copies)); err != nil {
 		return fmt.Errorf("parse resource properties: %w", err)
 	}
-	if copies.From != nil {
+	if copies.From != nil && !rollingBack {
 		home := h.home
 		home.protection = copies.Protection
-		if err := seed(ctx, h.visit(*copies.From), home, copies.Clusters); err != nil {
+		if err := seed(ctx, h.visit(*copies.From), home, copies.Clusters, r.Type == cfn.RequestCreate); err != nil {
 			return fmt.Errorf("restoreFrom: %w", err)
 		}
 	}

@@ -119,6 +119,10 @@ func (m *mirroring) copy(ctx context.Context, original backup.Manifest) error {
 func (m *mirroring) passOnDrills(ctx context.Context, originals, copies []backup.Entry) (err error) {
 	for i, c := range copies {
 		if drill := find(originals, c.ID).Drill; c.Unreadable == nil && drill.At.After(c.Drill.At) {
+			// A copy was checked as it was made. What has befallen its original since says nothing of it.
+			if drill.Failure != "" && verify(ctx, c.Snapshot, m.from) != nil {
+				continue
+			}
 			copies[i].Drill = drill
 			err = errors.Join(err, m.to.catalog(m.cluster.Name).RecordDrill(ctx, c.ID, drill))
 		}

@@ -123,6 +123,18 @@ func TestAFailedDrillReachesTheCopy(t *testing.T) {
 	require.Equal(t, []int{1}, f.vault.hours("main"))
 }
 
+func TestDamageAtHomeDoesNotCondemnTheCopy(t *testing.T) {
+	f := newOrigin(t)
+	m := f.own.add("main", 1)
+	require.NoError(t, f.wakeUp())
+
+	f.own.put(m.Snapshot.Key, "overwritten")
+	require.NoError(t, f.home.catalog("main").RecordDrill(t.Context(), m.ID(), backup.Drill{At: day.Add(time.Hour), Failure: "rotten"}))
+	require.NoError(t, f.wakeUp())
+
+	require.Equal(t, []int{1}, f.vault.hours("main"))
+}
+
 func TestAVaultThatIsNotThisDeploymentsIsLeftAlone(t *testing.T) {
 	for cause, arrange := range map[string]func(*place){
 		"holds the copies of quorate-other": func(v *place) { v.put(spec.VaultOwnerKey, `{"format":1,"bucket":"quorate-other"}`) },
@@ -176,7 +188,10 @@ func TestNothingIsCopiedBeforeTheVaultHasItsKey(t *testing.T) {
 	require.Zero(t, f.vault.Writes())
 
 	for _, key := range []string{"first", "second"} {
-		f.vault.vault.KeyARN = key
+		// The second change is the undoing of a deploy, which puts the key back like any other.
+		if f.vault.vault.KeyARN = key; key == "second" {
+			f.stackPhase = stacks.RollingBack
+		}
 		require.Empty(t, f.request(cfn.RequestUpdate, copies))
 		require.NoError(t, f.wakeUp())
 		require.Len(t, f.vault.protected, 5)

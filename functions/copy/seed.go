@@ -18,12 +18,12 @@ import (
 
 // seed brings in the backup and the authorities of each cluster that has yet to begin.
 // It starts nothing: the planner founds the cluster, and only where nothing shows that there ever was one.
-func seed(ctx context.Context, vault, home site, clusters []spec.CopiedCluster) error {
+func seed(ctx context.Context, vault, home site, clusters []spec.CopiedCluster, newStack bool) error {
 	// All is checked before anything is written, so a wrong bucket leaves no authority behind.
 	var seedings []*seeding
 	for _, cluster := range clusters {
 		s := &seeding{CopiedCluster: cluster, from: vault, to: home}
-		due, err := s.due(ctx)
+		due, err := s.due(ctx, newStack)
 		if due {
 			seedings, err = append(seedings, s), s.check(ctx)
 		}
@@ -55,8 +55,8 @@ type seeding struct {
 	authorities map[spec.Authority]*pki.Authority
 }
 
-// due is whether the cluster has yet to begin. It does not look at the vault, which may be long gone.
-func (s *seeding) due(ctx context.Context) (bool, error) {
+// due is whether the cluster has yet to begin. One that has begun does not need the vault, which may be long gone.
+func (s *seeding) due(ctx context.Context, newStack bool) (bool, error) {
 	catalog := s.to.catalog(s.Name)
 	var known state.Cluster
 	if _, err := state.Load(ctx, s.to.files, spec.StateKey(s.Name), &known); err != nil && !errors.Is(err, state.ErrNotFound) {
@@ -70,11 +70,29 @@ func (s *seeding) due(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	seed, err := catalog.Seed(ctx)
-	if err != nil || seed != nil && seed.Bucket == s.from.Bucket && cmp.Or(s.Backup, seed.Backup) == seed.Backup {
+	switch began := seed != nil && seed.Bucket == s.from.Bucket && cmp.Or(s.Backup, seed.Backup) == seed.Backup; {
+	case err != nil:
 		return false, err
+	case began && newStack && s.Backup == "":
+		return false, s.checkNoRehearsal(ctx, seed.Backup)
+	case began:
+		return false, nil
 	}
 	return false, fmt.Errorf("it already has data here, in %s, and restoreFrom never replaces data: "+
 		"remove restoreFrom to keep that data, or deploy under another name, or replace it with quorate restore --file", s.to)
+}
+
+// checkNoRehearsal keeps what an earlier stack left here from passing for a rescue, when the vault has gone on since.
+func (s *seeding) checkNoRehearsal(ctx context.Context, beganWith string) error {
+	copies, err := s.from.catalog(s.Name).List(ctx)
+	if err != nil {
+		return fmt.Errorf("it has data here from an earlier stack, and whether %s has newer is unknown; remove restoreFrom to keep that data: %w", s.from, err)
+	}
+	if newest, _ := choose(copies, s.CopiedCluster); newest.ID > beganWith {
+		return fmt.Errorf("it has data here from an earlier stack that began with backup %s, but %s now has %s: "+
+			"deploy under another name to begin with that, or remove restoreFrom to keep the data here", beganWith, s.from, newest.ID)
+	}
+	return nil
 }
 
 func (s *seeding) check(ctx context.Context) (err error) {

@@ -149,11 +149,13 @@ func TestRestoreFromNeverReplacesData(t *testing.T) {
 			require.Empty(t, h.create())
 			live(h, "main")
 			live(h, "events")
+			require.Empty(t, h.create(), "a deploy after a destroy")
 			later, writes := h.vault.add("main", 2), h.own.Writes()
+			require.Contains(t, h.create(), "now has "+later.ID(), "a rehearsal's data must not pass for a rescue")
 			h.vault.Before = failing("list", "")
 
 			require.Empty(t, h.request(cfn.RequestUpdate, h.copies), "the vault is no longer needed")
-			require.Empty(t, h.create(), "nor after a destroy")
+			require.Contains(t, h.create(), "remove restoreFrom to keep that data")
 			h.copies.Clusters[0].Backup = later.ID()
 			require.Contains(t, h.request(cfn.RequestUpdate, h.copies), "never replaces data")
 

@@ -78,6 +78,17 @@ func transfer(ctx context.Context, snapshot state.Snapshot, from, to site, key s
 	return to.files.Upload(ctx, key, &checked{source: file, sum: sha256.New(), want: snapshot.SHA256})
 }
 
+// verify reads a snapshot through, and fails unless it has the recorded SHA-256.
+func verify(ctx context.Context, snapshot state.Snapshot, at site) error {
+	file, err := at.files.Open(ctx, snapshot.Key)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	_, err = io.Copy(io.Discard, &checked{source: file, sum: sha256.New(), want: snapshot.SHA256})
+	return err
+}
+
 // checked ends with an error in place of io.EOF unless all that was read has the wanted SHA-256.
 type checked struct {
 	source io.Reader

@@ -25,6 +25,10 @@ func (h *handler) ready(ctx context.Context, r *stacks.Request) (deferred bool, 
 		}
 		return false, err
 	}
+	if r.Type == cfn.RequestCreate {
+		// A new try at a create that failed deletes the failed one, which must not pass for the end of its successor.
+		r.PhysicalID += "-" + r.ID
+	}
 	kind, err := h.kind(ctx, r, d)
 	if err != nil || kind == "" {
 		return false, err
@@ -61,6 +65,8 @@ func (h *handler) kind(ctx context.Context, r *stacks.Request, d spec.Deployment
 		return roll.Update, nil
 	case phase == stacks.Deleting:
 		return roll.Teardown, nil
+	case phase != stacks.CleaningUp:
+		return "", nil
 	}
 	// If no other resource has taken this one's place, the construct is being removed from the stack.
 	doc, _, err := roll.Load(ctx, h.bucket(d))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"strconv"
 	"testing"
 	"time"
 
@@ -78,12 +79,27 @@ func TestAConstructThatIsRemovedFromItsStackIsTornDown(t *testing.T) {
 	a := newAccount(t)
 	a.publishNames("demo", "main", demo().Bucket)
 	a.send(a.ready(cfn.RequestCreate, "one"))
+	remove := bytes.Replace(a.ready(cfn.RequestDelete, "one"), []byte(`"physical"`), []byte(strconv.Quote(a.document().Deploy.Request.PhysicalID)), 1)
+	require.Len(t, a.send(remove), 1, "a new try at the create deletes the one that failed")
+	require.Empty(t, a.setup(cfn.RequestDelete, demo(), demo()).failure)
+	require.NotEmpty(t, a.records)
+
+	a.phase = stacks.CleaningUp
 	require.Len(t, a.send(a.ready(cfn.RequestDelete, "one")), 1, "another physical id is only cleaned up")
 	require.False(t, a.document().TearingDown())
 
-	require.Empty(t, a.send(bytes.Replace(a.ready(cfn.RequestDelete, "one"), []byte(`"physical"`), []byte(`"Logical"`), 1)))
+	require.Empty(t, a.send(remove))
 	require.True(t, a.document().TearingDown())
 	require.Empty(t, a.setup(cfn.RequestDelete, demo(), demo()).failure)
 	require.Empty(t, a.records)
 	require.False(t, a.document().TearingDown(), "the construct may come back")
+}
+
+func TestAConstructThatIsRolledBackBeforeReadyLeavesNoRecords(t *testing.T) {
+	a := newAccount(t)
+	require.Empty(t, a.create().failure)
+	a.publishNames("demo", "main", demo().Bucket)
+	a.phase = stacks.CleaningUp
+	require.Empty(t, a.setup(cfn.RequestDelete, demo(), demo()).failure)
+	require.Empty(t, a.records)
 }

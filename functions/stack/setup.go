@@ -34,8 +34,10 @@ func (h *handler) setup(ctx context.Context, r *stacks.Request) error {
 		return err
 	case r.Type == cfn.RequestDelete && phase == stacks.Deleting:
 		return h.deleteSetup(ctx, s.Deployment)
-	case r.Type == cfn.RequestDelete:
+	case r.Type == cfn.RequestDelete && phase == stacks.CleaningUp:
 		return h.leaveStack(ctx, s.Deployment)
+	case r.Type == cfn.RequestDelete:
+		return nil
 	}
 	old, err := parseSetup(r.OldProperties)
 	if err != nil {
@@ -109,10 +111,11 @@ func (h *handler) deleteSetup(ctx context.Context, d spec.Deployment) error {
 	return h.purge(ctx, d)
 }
 
-// leaveStack ends a deployment whose construct was removed from a stack that lives on. Only Ready's teardown shows that it was.
+// leaveStack ends a deployment whose construct was removed from a stack that lives on. Ready's
+// teardown shows that it was, and so does a deploy that was rolled back before it came to Ready.
 func (h *handler) leaveStack(ctx context.Context, d spec.Deployment) error {
 	doc, _, err := roll.Load(ctx, h.bucket(d))
-	if err != nil || !doc.TearingDown() {
+	if err != nil || !doc.TearingDown() && doc.Deploy.Kind != "" {
 		return err
 	}
 	if err := h.deleteSetup(ctx, d); err != nil {

@@ -81,21 +81,22 @@ func (b *Bucket) configure(ctx context.Context, partition string) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := b.client.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{
-		Bucket: b.name, ExpectedBucketOwner: b.owner,
-		VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
-	}); err != nil {
-		return err
-	}
 	if _, err := b.client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{
 		Bucket: b.name, ExpectedBucketOwner: b.owner,
 		Policy: new(fmt.Sprintf(tlsOnly, "arn:"+partition+":s3:::"+*b.name)),
 	}); err != nil {
 		return err
 	}
-	_, err := b.client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{
+	if _, err := b.client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{
 		Bucket: b.name, ExpectedBucketOwner: b.owner,
 		LifecycleConfiguration: &types.BucketLifecycleConfiguration{Rules: lifecycleRules()},
+	}); err != nil {
+		return err
+	}
+	// Versioning comes last, since Provide takes it for the mark of a bucket that is fit for use.
+	_, err := b.client.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{
+		Bucket: b.name, ExpectedBucketOwner: b.owner,
+		VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
 	})
 	return err
 }

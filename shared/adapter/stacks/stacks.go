@@ -16,12 +16,14 @@ type Phase int
 
 // The phases.
 const (
-	// Other is a create, an update, or the clean-up after an update or its rollback.
+	// Other is a create or an update, or a new try at one.
 	Other Phase = iota
 	// RollingBack is the undoing of an update.
 	RollingBack
 	// Deleting is the stack's deletion, or the undoing of its creation.
 	Deleting
+	// CleaningUp is the deletion of what an update, or its rollback, has left over.
+	CleaningUp
 )
 
 // Stacks looks at stacks.
@@ -46,6 +48,8 @@ func (s *Stacks) Phase(ctx context.Context, stackID string) (Phase, error) {
 		return RollingBack, nil
 	case types.StackStatusDeleteInProgress, types.StackStatusRollbackInProgress:
 		return Deleting, nil
+	case types.StackStatusUpdateCompleteCleanupInProgress, types.StackStatusUpdateRollbackCompleteCleanupInProgress:
+		return CleaningUp, nil
 	default:
 		return Other, nil
 	}
