@@ -48,8 +48,14 @@ func (c *clients) record(ctx context.Context, addresses func() []string, work fu
 		h = append(h, write{time.Now(), header.GetRaftTerm()})
 		return header != nil
 	}
-	if !attempt() {
-		return nil, errors.New("the cluster takes no writes at rest")
+	// The first write may spend its time on the handshake.
+	if err := until(ctx, func() error {
+		if h = nil; !attempt() {
+			return errors.New("the cluster takes no writes at rest")
+		}
+		return nil
+	}); err != nil {
+		return nil, err
 	}
 	working, done := context.WithCancel(ctx)
 	var writing sync.WaitGroup
