@@ -11,7 +11,7 @@ import (
 
 func TestCommands(t *testing.T) {
 	t.Parallel()
-	runScript(t, "commands", "", nil)
+	runScript(t, "commands")
 }
 
 func needPrograms(t *testing.T, programs ...string) {

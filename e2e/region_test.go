@@ -61,7 +61,7 @@ func TestASecondSandboxComesUpFromTheCopiesOfTheFirst(t *testing.T) {
 	elsewhere := sandbox.NewElsewhere(t.TempDir())
 	old := newRigWith(t, sandbox.Options{Elsewhere: elsewhere})
 	oldClient, lastRevision := old.liveAndBeCopied()
-	seal := old.copies(copied, cluster)[0]
+	seal := old.copies(copied)[0]
 	require.Equal(t, "sealed", seal.Kind, "a destroy copies its last snapshot")
 	require.NoError(t, old.Close())
 
@@ -72,7 +72,7 @@ func TestASecondSandboxComesUpFromTheCopiesOfTheFirst(t *testing.T) {
 	// A damaged copy fails the deploy before there is an instance, and names the way on.
 	sound := r.vaultObject(seal.Key)
 	r.putVaultObject(seal.Key, withAByteFlipped(sound))
-	require.ErrorContains(t, r.deploy(restored), "set restoreFrom.backups.main to "+r.copies(copied, cluster)[1].ID)
+	require.ErrorContains(t, r.deploy(restored), "set restoreFrom.backups.main to "+r.copies(copied)[1].ID)
 	require.Empty(t, r.keys("reports/"))
 	r.putVaultObject(seal.Key, sound)
 
@@ -111,7 +111,7 @@ func (r *rig) liveAndBeCopied() (*tls.Config, int64) {
 	require.Contains(r.t, string(readFile(r.t, r.FunctionLog(string(spec.Copy)))), `"Cluster":"main","CopyCurrent":0`)
 	mend()
 	require.NoError(r.t, r.onSchedule(spec.Copy))
-	require.Equal(r.t, missed, r.copies(copied, cluster)[0])
+	require.Equal(r.t, missed, r.copies(copied)[0])
 
 	revision := r.put(address, "/late", "sealed")
 	client, err := r.ClientTLS(cluster)
@@ -161,8 +161,8 @@ func countOldKeys(ctx context.Context, etcd *workload.Etcd, address string) (int
 	return got.Count, nil
 }
 
-// copies lists those of a cluster with the CLI.
-func (r *rig) copies(c config, cluster string) (listed []listedBackup) {
+// copies lists those of the main cluster with the CLI.
+func (r *rig) copies(c config) (listed []listedBackup) {
 	r.t.Helper()
 	file := filepath.Join(r.t.TempDir(), "quorate.yaml")
 	require.NoError(r.t, os.WriteFile(file, []byte(c.text), 0o600))
@@ -173,7 +173,7 @@ func (r *rig) copies(c config, cluster string) (listed []listedBackup) {
 
 func (r *rig) awaitCopy(c config, b listedBackup) {
 	r.t.Helper()
-	await(r.t, func() error { return unless(slices.Contains(r.copies(c, cluster), b), "%s has not been copied", b.ID) })
+	await(r.t, func() error { return unless(slices.Contains(r.copies(c), b), "%s has not been copied", b.ID) })
 }
 
 func (r *rig) vault() *s3.Client {

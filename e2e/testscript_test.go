@@ -14,20 +14,13 @@ import (
 	"github.com/quorate/quorate/sandbox/workload"
 )
 
-// script runs testdata/NAME.txtar against the rig's sandbox, and returns when it has ended.
-// Its directory holds the config as quorate.yaml, and bin/ is on its PATH.
-func (r *rig) script(name string, c config, env ...string) {
-	r.t.Helper()
-	runScript(r.t, name, c.text, append(r.Env(), env...))
-}
-
-// runScript adds these to testscript's commands:
+// runScript runs testdata/NAME.txtar with bin/ on its PATH, and adds these to testscript's commands:
 //
 //	exits CODE PROGRAM ARG...   is exec, for a program that must end with that status
 //	eventually PATTERN PROGRAM ARG...   repeats exec until its standard output matches, however it ends
 //	capture NAME PATTERN   sets a variable to the pattern's first group in the last standard output
 //	source FILE   sets the variables that a shell finds exported in the file
-func runScript(t *testing.T, name, configText string, env []string) {
+func runScript(t *testing.T, name string) {
 	t.Helper()
 	// testscript runs a script in parallel with its caller, unless that is a subtest with nothing else to do.
 	passed := t.Run("script", func(t *testing.T) {
@@ -36,11 +29,8 @@ func runScript(t *testing.T, name, configText string, env []string) {
 			Setup: func(e *testscript.Env) error {
 				e.Setenv("PATH", bin()+string(os.PathListSeparator)+e.Getenv("PATH"))
 				e.Setenv("HOME", os.Getenv("HOME"))
-				e.Vars = append(append(e.Vars, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull), env...)
-				if configText == "" {
-					return nil
-				}
-				return os.WriteFile(filepath.Join(e.WorkDir, "quorate.yaml"), []byte(configText), 0o600)
+				e.Vars = append(e.Vars, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
+				return nil
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "eventually": eventually(t), "capture": capture, "source": source},
 		})

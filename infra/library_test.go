@@ -27,15 +27,15 @@ type ownApp struct {
 
 const smallConfig = "{apiVersion: quorate/v1, name: demo, dns: {zone: corp.internal}, pools: {etcd: {size: 3, instanceType: m7i.large, etcd: {main: {}}}}}"
 
-// newOwnApp edits smallConfig with pairs of old and new text.
-func newOwnApp(t *testing.T, edits ...string) ownApp {
+func newOwnApp(t *testing.T) ownApp {
 	app := awscdk.NewApp(&awscdk.AppProps{Outdir: str(t.TempDir()), BuiltinCloudFormationValidation: new(false)})
 	stack := awscdk.NewStack(app, str("Platform"), nil)
 	vpc := awsec2.NewVpc(stack, str("Vpc"), &awsec2.VpcProps{AvailabilityZones: jsii.Strings("eu-west-1a", "eu-west-1b", "eu-west-1c", "eu-west-1d")})
 	zone := awsroute53.NewPrivateHostedZone(stack, str("Zone"), &awsroute53.PrivateHostedZoneProps{ZoneName: str("Corp.Internal"), Vpc: vpc})
-	return ownApp{app, stack, Props{Config: editedConfig(t, edits...), Assets: fakeAssets(t, "amd64"), VPC: vpc, Zone: zone}}
+	return ownApp{app, stack, Props{Config: editedConfig(t), Assets: fakeAssets(t, "amd64"), VPC: vpc, Zone: zone}}
 }
 
+// editedConfig edits smallConfig with pairs of old and new text.
 func editedConfig(t *testing.T, edits ...string) *config.Config {
 	cfg, err := config.Parse("quorate.yaml", []byte(strings.NewReplacer(edits...).Replace(smallConfig)))
 	require.NoError(t, err)

@@ -111,9 +111,9 @@ func (p *place) text(key string) string {
 	return string(body)
 }
 
-// hours returns those of a cluster's good backups, newest first.
-func (p *place) hours(cluster string) (hours []int) {
-	entries, err := p.site().catalog(cluster).List(p.t.Context())
+// hours returns those of the main cluster's good backups, newest first.
+func (p *place) hours() (hours []int) {
+	entries, err := p.site().catalog("main").List(p.t.Context())
 	require.NoError(p.t, err)
 	for _, e := range entries {
 		if e.Good() {

@@ -49,7 +49,7 @@ func TestGoodBackupsAndAuthoritiesAreCopiedOnce(t *testing.T) {
 
 	require.NoError(t, err)
 	require.Equal(t, map[string]float64{"main": 1, "events": 1}, current)
-	require.Equal(t, []int{2, 1}, f.vault.hours("main"))
+	require.Equal(t, []int{2, 1}, f.vault.hours())
 	require.Equal(t, "main at 2", f.vault.text(seal.Snapshot.Key))
 	require.Len(t, f.vault.secrets, 4)
 	require.Equal(t, "events peer-ca", f.vault.secrets["quorate-copy/copies/events/peer-ca"].Certificate)
@@ -65,7 +65,7 @@ func TestCopiesAgeByThemselvesAndOutliveTheOriginals(t *testing.T) {
 		originals = append(originals, f.own.add("main", hour))
 		require.NoError(t, f.wakeUp())
 	}
-	require.Equal(t, []int{5, 4, 3}, f.vault.hours("main"))
+	require.Equal(t, []int{5, 4, 3}, f.vault.hours())
 	writes := f.vault.Writes()
 	require.NoError(t, f.wakeUp())
 	require.Equal(t, writes, f.vault.Writes(), "what was pruned is not copied again")
@@ -74,7 +74,7 @@ func TestCopiesAgeByThemselvesAndOutliveTheOriginals(t *testing.T) {
 		require.NoError(t, f.home.catalog("main").Delete(t.Context(), m))
 	}
 	require.NoError(t, f.wakeUp())
-	require.Equal(t, []int{5, 4, 3}, f.vault.hours("main"))
+	require.Equal(t, []int{5, 4, 3}, f.vault.hours())
 }
 
 func TestADamagedOriginalIsNotCopiedAndHoldsNothingElseUp(t *testing.T) {
@@ -88,7 +88,7 @@ func TestADamagedOriginalIsNotCopiedAndHoldsNothingElseUp(t *testing.T) {
 
 	require.ErrorContains(t, err, "quorate snapshot drill "+rotten.ID())
 	require.Equal(t, map[string]float64{"main": 0, "events": 1}, current)
-	require.Equal(t, []int{1}, f.vault.hours("main"))
+	require.Equal(t, []int{1}, f.vault.hours())
 	files, err := f.vault.List(t.Context(), rotten.Snapshot.Key)
 	require.NoError(t, err)
 	require.Empty(t, files)
@@ -99,7 +99,7 @@ func TestAnInterruptedOrDeletedCopyIsMadeAgain(t *testing.T) {
 	m := f.own.add("main", 1)
 	f.vault.Before = failing("put", "scheduled.json")
 	require.Error(t, f.wakeUp())
-	require.Empty(t, f.vault.hours("main"))
+	require.Empty(t, f.vault.hours())
 
 	f.vault.Before = nil
 	require.NoError(t, f.wakeUp())
@@ -107,7 +107,7 @@ func TestAnInterruptedOrDeletedCopyIsMadeAgain(t *testing.T) {
 	delete(f.vault.secrets, "quorate-copy/copies/main/client-ca")
 	require.NoError(t, f.wakeUp())
 
-	require.Equal(t, []int{1}, f.vault.hours("main"))
+	require.Equal(t, []int{1}, f.vault.hours())
 	require.Len(t, f.vault.secrets, 4)
 }
 
@@ -120,7 +120,7 @@ func TestAFailedDrillReachesTheCopy(t *testing.T) {
 	require.NoError(t, f.home.catalog("main").RecordDrill(t.Context(), m.ID(), backup.Drill{At: day.Add(time.Hour), Failure: "rotten"}))
 	require.NoError(t, f.wakeUp())
 
-	require.Equal(t, []int{1}, f.vault.hours("main"))
+	require.Equal(t, []int{1}, f.vault.hours())
 }
 
 func TestDamageAtHomeDoesNotCondemnTheCopy(t *testing.T) {
@@ -132,7 +132,7 @@ func TestDamageAtHomeDoesNotCondemnTheCopy(t *testing.T) {
 	require.NoError(t, f.home.catalog("main").RecordDrill(t.Context(), m.ID(), backup.Drill{At: day.Add(time.Hour), Failure: "rotten"}))
 	require.NoError(t, f.wakeUp())
 
-	require.Equal(t, []int{1}, f.vault.hours("main"))
+	require.Equal(t, []int{1}, f.vault.hours())
 }
 
 func TestAVaultThatIsNotThisDeploymentsIsLeftAlone(t *testing.T) {
@@ -174,7 +174,7 @@ func TestADestroyCopiesTheLastBackupAndIsNeverHeldUp(t *testing.T) {
 	require.Empty(t, f.request(cfn.RequestDelete, copies))
 	f.vault.Before = nil
 	require.Empty(t, f.request(cfn.RequestDelete, copies))
-	require.Equal(t, []int{2}, f.vault.hours("main"))
+	require.Equal(t, []int{2}, f.vault.hours())
 }
 
 func TestNothingIsCopiedBeforeTheVaultHasItsKey(t *testing.T) {

@@ -15,8 +15,7 @@ func (h *handler) route(ctx context.Context, payload json.RawMessage) (clientcer
 	if json.Unmarshal(payload, &request) == nil && request.Order != nil {
 		return h.certify(ctx, *request.Order)
 	}
-	_, err := h.handle(ctx, payload)
-	return clientcert.Issued{}, err
+	return clientcert.Issued{}, h.handle(ctx, payload)
 }
 
 // certify takes the order's word for the deployment: IAM lets the function read only its own authorities.

@@ -172,8 +172,7 @@ func (a *account) handle(payload []byte) error {
 		},
 		now: time.Now,
 	}
-	_, err := h.handle(a.t.Context(), payload)
-	return err
+	return h.handle(a.t.Context(), payload)
 }
 
 func (a *account) json(value any) []byte {

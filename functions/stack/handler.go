@@ -68,11 +68,11 @@ func properties[T any](raw json.RawMessage) (T, error) {
 }
 
 // handle fails only if the answer could not be sent, so that Lambda tries again.
-func (h *handler) handle(ctx context.Context, payload json.RawMessage) (struct{}, error) {
+func (h *handler) handle(ctx context.Context, payload json.RawMessage) error {
 	r, err := stacks.Decode(payload)
 	if err != nil {
 		lambdamain.Ignore(err)
-		return struct{}{}, nil
+		return nil
 	}
 	log := slog.With("resource", r.ResourceType, "request", r.Type, "requestId", r.ID)
 	var failure string
@@ -82,11 +82,11 @@ func (h *handler) handle(ctx context.Context, payload json.RawMessage) (struct{}
 		log.Error("request failed", "cause", failure)
 	case deferred:
 		log.Info("request left for the refresh function to answer")
-		return struct{}{}, nil
+		return nil
 	default:
 		log.Info("request succeeded", "physicalId", r.PhysicalID)
 	}
-	return struct{}{}, h.answer(ctx, r.Reply(), failure)
+	return h.answer(ctx, r.Reply(), failure)
 }
 
 func (h *handler) serve(ctx context.Context, r *stacks.Request) (deferred bool, err error) {

@@ -60,15 +60,15 @@ func TestAClusterWithoutVolumesComesBackInAnyZone(t *testing.T) {
 	require.Empty(t, a.setup(cfn.RequestCreate, d, d).failure)
 }
 
-func (a *account) publishNames(deployment, cluster, bucket string) {
-	made, _ := records.NewSet(spec.NewDNS(deployment, cluster, demo().Zone), bucket, nil).Toward(records.Goal{Voters: []string{"10.0.0.1"}, Size: 1})
+func (a *account) publishNames(deployment, bucket string) {
+	made, _ := records.NewSet(spec.NewDNS(deployment, "main", demo().Zone), bucket, nil).Toward(records.Goal{Voters: []string{"10.0.0.1"}, Size: 1})
 	a.records = append(a.records, made.Create...)
 }
 
 func TestSetupTakesNoNameFromAnotherDeployment(t *testing.T) {
 	a, grown := newAccount(t), demo()
-	a.publishNames("demo", "main", demo().Bucket)
-	a.publishNames("demo-etcd", "main", "theirs")
+	a.publishNames("demo", demo().Bucket)
+	a.publishNames("demo-etcd", "theirs")
 	require.Empty(t, a.create().failure)
 
 	grown.Clusters = append(grown.Clusters, spec.Cluster{Name: "etcd", Group: "demo-more"})
@@ -77,7 +77,7 @@ func TestSetupTakesNoNameFromAnotherDeployment(t *testing.T) {
 
 func TestAConstructThatIsRemovedFromItsStackIsTornDown(t *testing.T) {
 	a := newAccount(t)
-	a.publishNames("demo", "main", demo().Bucket)
+	a.publishNames("demo", demo().Bucket)
 	a.send(a.ready(cfn.RequestCreate, "one"))
 	remove := bytes.Replace(a.ready(cfn.RequestDelete, "one"), []byte(`"physical"`), []byte(strconv.Quote(a.document().Deploy.Request.PhysicalID)), 1)
 	require.Len(t, a.send(remove), 1, "a new try at the create deletes the one that failed")
@@ -98,7 +98,7 @@ func TestAConstructThatIsRemovedFromItsStackIsTornDown(t *testing.T) {
 func TestAConstructThatIsRolledBackBeforeReadyLeavesNoRecords(t *testing.T) {
 	a := newAccount(t)
 	require.Empty(t, a.create().failure)
-	a.publishNames("demo", "main", demo().Bucket)
+	a.publishNames("demo", demo().Bucket)
 	a.phase = stacks.CleaningUp
 	require.Empty(t, a.setup(cfn.RequestDelete, demo(), demo()).failure)
 	require.Empty(t, a.records)

@@ -37,7 +37,9 @@ func (w *world) operate() {
 		}
 		c := w.ledger.current
 		survivor := c != nil && (slices.ContainsFunc(w.machines, c.votes) ||
-			slices.ContainsFunc(w.volumes, func(v *volume) bool { return c.counts(v.replica) && w.reachable(v) && !w.ledger.vouched[v.replica.id] && w.knownVoter(v) }))
+			slices.ContainsFunc(w.volumes, func(v *volume) bool {
+				return c.counts(v.replica) && w.reachable(v) && !w.ledger.vouched[v.replica.id] && w.knownVoter(v)
+			}))
 		switch refuses := waits(plan.ManualRecovery) || waits(plan.WasEstablished); {
 		case refuses && survivor:
 			w.command(status.Command{Verb: status.Restore})
