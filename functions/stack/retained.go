@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/quorate/quorate/shared/adapter/awsconfig"
 	"github.com/quorate/quorate/shared/records"
 	"github.com/quorate/quorate/shared/spec"
 	"github.com/quorate/quorate/shared/state"
@@ -71,7 +72,8 @@ func (h *handler) checkNames(ctx context.Context, d, old spec.Deployment) error 
 		}
 		names := spec.NewDNS(d.Name, c.Name, d.Zone)
 		listed, err := h.zone(d).List(ctx, names)
-		if err != nil {
+		// A zone that does not exist holds nobody's names. The lifecycle function reports it.
+		if err != nil && !awsconfig.HasCode(err, "NoSuchHostedZone") {
 			return fmt.Errorf("read the hosted zone %s: %w", d.ZoneID, err)
 		}
 		if rival := records.NewSet(names, d.Bucket, listed).Rival(); rival != "" {
