@@ -20,8 +20,9 @@ import (
 // applyAccountRules comes last and visits every resource, so that whoever adds one cannot forget the rules.
 func (b *builder) applyAccountRules() {
 	for key, value := range b.cfg.Tags {
-		// Tags on a listener are too new for cfn-lint's schemas. It gets the stack's.
-		awscdk.Tags_Of(b.scope).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::ElasticLoadBalancingV2::Listener")})
+		// Tags on these are too new for cfn-lint's schemas. They get the stack's.
+		tooNew := jsii.Strings("AWS::ElasticLoadBalancingV2::Listener", "AWS::CloudWatch::Dashboard")
+		awscdk.Tags_Of(b.scope).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: tooNew})
 	}
 	for _, resource := range *b.scope.Node().FindAll(constructs.ConstructOrder_PREORDER) {
 		bound(resource, b.cfg.Account)

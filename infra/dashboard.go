@@ -98,8 +98,6 @@ func (b *builder) dashboardName() string {
 
 func (b *builder) addDashboard(body dashboard) {
 	if name := b.dashboardName(); name != "" {
-		overview := awscloudwatch.NewCfnDashboard(b.scope, str("Overview"), &awscloudwatch.CfnDashboardProps{DashboardName: &name, DashboardBody: str(toJSON(body))})
-		// A dashboard's tags are newer than cfn-lint's schemas.
-		overview.AddMetadata(str("cfn-lint"), map[string]map[string][]string{"config": {"ignore_checks": {"E3002"}}})
+		awscloudwatch.NewCfnDashboard(b.scope, str("Overview"), &awscloudwatch.CfnDashboardProps{DashboardName: &name, DashboardBody: str(toJSON(body))})
 	}
 }

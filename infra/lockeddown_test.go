@@ -23,7 +23,7 @@ var protections = map[string]struct{ tags, key string }{
 	"AWS::AutoScaling::ScalingPolicy":           {},
 	"AWS::AutoScaling::WarmPool":                {},
 	"AWS::CloudWatch::Alarm":                    {tags: "Tags"},
-	"AWS::CloudWatch::Dashboard":                {tags: "Tags"},
+	"AWS::CloudWatch::Dashboard":                {}, // It gets the stack's.
 	"AWS::EC2::EIP":                             {tags: "Tags"},
 	"AWS::EC2::InternetGateway":                 {tags: "Tags"},
 	"AWS::EC2::LaunchTemplate":                  {tags: "TagSpecifications"}, // Its disks have a test of their own.
