@@ -47,7 +47,7 @@ var plantedBugs = []struct {
 		"return p.paused() && !p.rebuilding() && (n == nil || !n.Inherited)", "return false"},
 	{"found a cluster whatever the evidence", 3, "found.go",
 		"func (p *planner) evidence() (Reason, string) {", "func (p *planner) evidence() (Reason, string) {\nif p != nil { return \"\", \"\" }"},
-	{"restore before the old voters have stopped", 3, "rebuild.go",
+	{"restore before the old voters have stopped", 1, "rebuild.go",
 		`p.next.Rebuild.Source.Key == "" && p.fence()`, `p.next.Rebuild.Source.Key == "" && (p.fence() || true)`},
 	{"stop a member before its records have expired", 4, "dns.go",
 		"p.past(n.Drained, p.Deployment.TTL)", "n.Draining"},
