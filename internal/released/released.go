@@ -1,5 +1,5 @@
 // Package released gives tests what earlier releases stored and were configured with, which
-// every later one must open. There is a directory for each format, and nothing in one is ever changed.
+// every later one must open. There is a directory for each format, and no line in one is ever changed.
 package released
 
 import (
@@ -43,18 +43,27 @@ func Lines(t *testing.T, pattern string) (lines [][]byte) {
 }
 
 // RequireOpens checks that each released document of a kind can be read into a D, and written back whole.
+// Between them the documents must set every field, so that none is released unguarded.
 func RequireOpens[D any, P interface {
 	*D
 	state.Document
 }](t *testing.T, kind string) {
 	t.Helper()
+	var opened []P
 	for _, old := range Lines(t, "documents/"+kind+".jsonl") {
 		doc := P(new(D))
+		opened = append(opened, doc)
 		require.NoError(t, state.Decode(old, doc), kind)
 		again, err := state.Encode(doc)
 		require.NoError(t, err)
 		RequireWhole(t, old, again)
 	}
+	requireCovered(t, kind, opened)
+}
+
+func requireCovered[D any](t *testing.T, kind string, opened []D) {
+	t.Helper()
+	require.Empty(t, unset(opened...), "add a line to documents/%s.jsonl that sets these fields", kind)
 }
 
 // RequireWhole checks that the JSON in next holds all of that in old. Its objects may have gained keys.

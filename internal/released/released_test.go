@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -34,6 +33,19 @@ func TestOnlyAdditionsAreNoLoss(t *testing.T) {
 	}
 }
 
+func TestAFieldIsCoveredOnceAnyDocumentSetsIt(t *testing.T) {
+	type entry struct{ A, B int }
+	type document struct {
+		At      time.Time
+		List    []entry
+		ByName  map[string]*entry
+		Derived string `json:"-"`
+	}
+	first, second := document{List: []entry{{}, {A: 1}}}, document{ByName: map[string]*entry{"x": {B: 1}}}
+	require.Equal(t, []string{".At", ".ByName.A", ".ByName.B", ".List.B"}, unset(first))
+	require.Equal(t, []string{".At", ".ByName.A", ".List.B"}, unset(first, second))
+}
+
 // The format is part of what must come back: a running agent refuses a document of a newer one.
 func TestTheBucketsDocumentsOpenWhole(t *testing.T) {
 	RequireOpens[state.Cluster](t, "cluster")
@@ -46,6 +58,7 @@ func TestTheBucketsDocumentsOpenWhole(t *testing.T) {
 	RequireOpens[grant.Grant](t, "grant")
 	RequireOpens[grant.First](t, "first")
 	RequireOpens[backup.Manifest](t, "manifest")
+	RequireOpens[backup.Seed](t, "seed")
 }
 
 func TestTheDocumentsAreLookedForWhereTheyLie(t *testing.T) {
@@ -54,6 +67,7 @@ func TestTheDocumentsAreLookedForWhereTheyLie(t *testing.T) {
 		spec.RequestKey(spec.UserID("*", "*")), spec.GrantKey(spec.UserID("*", "*")),
 		spec.ReportKey(spec.UserID("*", "*"), "*"), spec.AssignmentKey(spec.UserID("*", "*"), "*"),
 		spec.BackupPrefix("*") + "*", spec.SealPrefix(spec.UserID("*", "*"), "*") + "*",
+		spec.SeedPrefix("*") + "*", spec.HistoryPrefix + "*", spec.VolumesKey, spec.VaultOwnerKey,
 	}
 	for _, key := range Lines(t, "bucket-keys.txt") {
 		require.True(t, slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -69,17 +83,23 @@ func TestTheSpecsOpenWhole(t *testing.T) {
 		require.NoError(t, err)
 		RequireWhole(t, old, again)
 	}
+	var agents []spec.Agent
 	for _, old := range Lines(t, "documents/agent.jsonl") {
 		var agent spec.Agent
 		require.NoError(t, json.Unmarshal(old, &agent))
 		requireWhole(old, agent)
+		agents = append(agents, agent)
 	}
+	requireCovered(t, "agent", agents)
+	var deployments []spec.Deployment
 	// CloudFormation hands the stack function the previous deploy's.
 	for _, old := range Lines(t, "documents/deployment.jsonl") {
 		deployment, err := spec.Parse(string(old))
 		require.NoError(t, err)
 		requireWhole(old, deployment)
+		deployments = append(deployments, deployment)
 	}
+	requireCovered(t, "deployment", deployments)
 }
 
 func TestTheAuthoritiesOpenWithTheirKeys(t *testing.T) {
@@ -109,23 +129,9 @@ func TestRunningAgentsKnowEveryFieldThatTheyAreSent(t *testing.T) {
 	var unknown []string
 	for kind, doc := range map[string]state.Document{"assignment": &state.Delivery{}, "grant": &grant.Grant{}} {
 		require.NoError(t, state.Decode(Lines(t, "documents/"+kind+".jsonl")[0], doc))
-		unknown = append(unknown, unset(kind, reflect.ValueOf(doc).Elem())...)
+		unknown = append(unknown, unset(doc)...)
 	}
 	require.ElementsMatch(t, mayBeIgnored, unknown)
-}
-
-func unset(name string, v reflect.Value) (names []string) {
-	switch {
-	case v.IsZero():
-		return []string{name}
-	case v.Kind() == reflect.Slice:
-		return unset(name, v.Index(0))
-	case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
-		for field, value := range v.Fields() {
-			names = append(names, unset(name+"."+field.Name, value)...)
-		}
-	}
-	return names
 }
 
 // Any replacement starts the etcd of the deployed release, so another patch would arrive unasked.
