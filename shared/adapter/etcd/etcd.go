@@ -7,6 +7,7 @@ package etcd
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -77,12 +78,37 @@ func (c *Client) Probe(ctx context.Context, address string) (status member.Statu
 		if status.Learner || status.Leader == 0 {
 			return nil
 		}
-		if list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true}); err == nil {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		go func() { cancel(awaitLeaderless(ctx, conn)) }()
+		switch list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true}); {
+		case err == nil:
 			status.Members = members(list.Members)
+		case errors.Is(context.Cause(ctx), errLeaderless):
+			status.Leader = 0
 		}
 		return nil
 	})
 	return status, err
+}
+
+// leaderPoll is etcd's default heartbeat.
+const leaderPoll = 100 * time.Millisecond
+
+var errLeaderless = errors.New("the member has no leader")
+
+// awaitLeaderless returns once the member has lost its leader, or ctx ends. etcd leaves a linearizable read waiting in that case.
+func awaitLeaderless(ctx context.Context, conn *grpc.ClientConn) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(leaderPoll):
+		}
+		if answer, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{}); err == nil && answer.Leader == 0 {
+			return errLeaderless
+		}
+	}
 }
 
 func members(list []*pb.Member) []member.Member {
