@@ -35,7 +35,6 @@ type floor struct {
 	flags []string
 	// size is what the database was filled to.
 	size    int64
-	overlap bool
 	ca      *pki.Authority
 	clients *clients
 	http    *http.Client
@@ -80,7 +79,7 @@ func startFloor(ctx context.Context, b *bench, s *site, size int64) (_ *floor, e
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// Sandboxes take their addresses from below 127.240.
-	f := &floor{size: size, overlap: b.overlap, last: netip.AddrFrom4([4]byte{127, 240 + rand.N[byte](14), rand.N[byte](255), 0})}
+	f := &floor{size: size, last: netip.AddrFrom4([4]byte{127, 240 + rand.N[byte](14), rand.N[byte](255), 0})}
 	if f.dir, err = os.MkdirTemp(b.dir, "floor-"); err != nil {
 		return nil, err
 	}

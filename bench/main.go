@@ -41,8 +41,7 @@ var rows = []row{
 
 // bench is what the rows share.
 type bench struct {
-	runs    int
-	overlap bool
+	runs int
 	// bin holds the programs, and dir all that they write.
 	bin, dir string
 
@@ -59,7 +58,6 @@ func main() {
 	b := &bench{}
 	flag.IntVar(&b.runs, "runs", 5, "how many times to measure each row")
 	flag.StringVar(&b.bin, "bin", "bin", "the `directory` that make build fills")
-	flag.BoolVar(&b.overlap, "overlap", false, "let the floor's roll add each learner before the last old member has left")
 	chosen := flag.String("rows", strings.Join(known, ","), "the rows to measure")
 	keep := flag.Bool("keep", false, "keep the logs, as after a failure")
 	flag.Parse()
@@ -68,7 +66,7 @@ func main() {
 		log.Fatalf("there is no row %q: choose among %s", names[i], strings.Join(known, ", "))
 	}
 	if b.runs < 1 || flag.NArg() > 0 {
-		log.Fatal("usage: bench [-rows NAME,...] [-runs N] [-overlap] [-keep], with N at least 1")
+		log.Fatal("usage: bench [-rows NAME,...] [-runs N] [-keep], with N at least 1")
 	}
 	if err := b.run(names, *keep); err != nil {
 		log.Fatal(err)

@@ -109,10 +109,11 @@ func (f *floor) salvage(ctx context.Context, survivor *process, file string) err
 	if err != nil {
 		return err
 	}
-	if err := os.CopyFS(private.data(), os.DirFS(survivor.data())); err != nil {
+	from, to := filepath.Join(survivor.data(), "member"), filepath.Join(private.data(), "member")
+	if err := os.CopyFS(filepath.Join(to, "snap"), os.DirFS(filepath.Join(from, "snap"))); err != nil {
 		return err
 	}
-	if err := commitLog(filepath.Join(private.data(), "member", "wal")); err != nil {
+	if err := copyCommitted(filepath.Join(from, "wal"), filepath.Join(to, "wal")); err != nil {
 		return err
 	}
 	if err := f.start(private, "--force-new-cluster", "--heartbeat-interval=10", "--election-timeout=100"); err != nil {
@@ -125,21 +126,27 @@ func (f *floor) salvage(ctx context.Context, survivor *process, file string) err
 	return f.clients.save(ctx, private.address, file)
 }
 
-// commitLog marks every entry of a raft log as committed.
-func commitLog(dir string) (err error) {
-	starts, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
+// copyCommitted copies a raft log since its last snapshot, with every entry marked as committed.
+func copyCommitted(from, to string) (err error) {
+	starts, err := wal.ValidSnapshotEntries(zap.NewNop(), from)
 	if err != nil {
 		return err
 	}
-	log, err := wal.Open(zap.NewNop(), dir, starts[len(starts)-1])
+	log, err := wal.OpenForRead(zap.NewNop(), from, last(starts))
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, log.Close()) }()
-	_, hardState, entries, err := log.ReadAll()
-	if err != nil || len(entries) == 0 {
+	defer log.Close()
+	metadata, hardState, entries, err := log.ReadAll()
+	if err != nil {
 		return err
 	}
-	hardState.Commit = entries[len(entries)-1].Index
-	return log.Save(hardState, nil)
+	if len(entries) > 0 {
+		hardState.Commit = last(entries).Index
+	}
+	copied, err := wal.Create(zap.NewNop(), to, metadata)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copied.SaveSnapshot(last(starts)), copied.Save(hardState, entries), copied.Close())
 }

@@ -29,7 +29,7 @@ func (r rollRun) String() string {
 
 func measureEmptyRoll(ctx context.Context, b *bench) ([]figure, error) {
 	runs, err := measureRolls(ctx, b, 0)
-	return append(rollFigures(runs, "empty"),
+	return append(runs.figures("empty"),
 		runs.figure("Longest write gap in an empty roll", seconds, func(r rollRun) float64 { return r.longestGap.Seconds() }, atMost(0.3)),
 		runs.figure("… elections after a timeout", count, func(r rollRun) float64 { return float64(r.elections) }, atMost(0)),
 		runs.figure("… writes failed while followers left", count, func(r rollRun) float64 { return float64(r.failedOtherwise) }, atMost(0)),
@@ -39,21 +39,38 @@ func measureEmptyRoll(ctx context.Context, b *bench) ([]figure, error) {
 
 func measureLoadedRoll(ctx context.Context, b *bench) ([]figure, error) {
 	runs, err := measureRolls(ctx, b, loaded)
-	return rollFigures(runs, "200 MB"), err
+	return runs.figures("200 MB"), err
 }
 
-func measureRolls(ctx context.Context, b *bench, size int64) (sides[rollRun], error) {
+// rolls have two floors: one replaces a member at a time, and one overlaps the replacements as Quorate does.
+type rolls struct {
+	sides[rollRun]
+	overlapped []rollRun
+}
+
+func measureRolls(ctx context.Context, b *bench, size int64) (runs rolls, _ error) {
 	s, f, err := b.pair(ctx, size)
 	if err != nil {
-		return sides[rollRun]{}, err
+		return runs, err
 	}
-	return alternate(ctx, b, f.timeRoll, s.timeRoll)
+	floors := func(ctx context.Context) (rollRun, error) {
+		overlapped, err := once(ctx, "overlapping floor", func(ctx context.Context) (rollRun, error) { return f.timeRoll(ctx, true) })
+		if err != nil {
+			return overlapped, err
+		}
+		runs.overlapped = append(runs.overlapped, overlapped)
+		return f.timeRoll(ctx, false)
+	}
+	runs.sides, err = alternate(ctx, b, floors, s.timeRoll)
+	return runs, err
 }
 
-func rollFigures(runs sides[rollRun], size string) []figure {
-	own := sides[rollRun]{quorate: runs.quorate}
+func (runs rolls) figures(size string) []figure {
+	own, overlapping := sides[rollRun]{quorate: runs.quorate}, sides[rollRun]{quorate: runs.quorate, floor: runs.overlapped}
+	working := func(r rollRun) float64 { return (r.whole - r.waited).Seconds() }
 	return []figure{
-		runs.figure("Roll of three, "+size+", without the two waits", seconds, func(r rollRun) float64 { return (r.whole - r.waited).Seconds() }, floorTimes(1.25)),
+		runs.figure("Roll of three, "+size+", without the two waits", seconds, working, floorTimes(1.25)),
+		overlapping.figure("… beside a floor that overlaps its replacements", seconds, working, floorTimes(1.25)),
 		own.figure("… the last wait for DNS", seconds, func(r rollRun) float64 { return r.dns.Seconds() }),
 		own.figure("… the last wait for a backup, which overlaps it", seconds, func(r rollRun) float64 { return r.backup.Seconds() }),
 		own.figure("… all backups, of which the earlier ones are not taken off", seconds, func(r rollRun) float64 { return r.backingUp.Seconds() }),
@@ -61,13 +78,13 @@ func rollFigures(runs sides[rollRun], size string) []figure {
 	}
 }
 
-func (f *floor) timeRoll(ctx context.Context) (r rollRun, _ error) {
+func (f *floor) timeRoll(ctx context.Context, overlap bool) (r rollRun, _ error) {
 	if err := f.rest(ctx); err != nil {
 		return r, err
 	}
 	writes, err := f.clients.record(ctx, func() []string { return *f.published.Load() }, func() error {
 		defer func(began time.Time) { r.whole = time.Since(began) }(time.Now())
-		return f.roll(ctx)
+		return f.roll(ctx, overlap)
 	})
 	if err != nil {
 		return r, err

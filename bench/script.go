@@ -115,19 +115,19 @@ func (f *floor) remove(ctx context.Context, p, via *process) error {
 
 // roll replaces the members one at a time, the leader last. If it is to overlap, an old member stays until
 // the next learner is in: with four voters, etcd 3.7 admits one without waiting for the newest voter's five seconds.
-func (f *floor) roll(ctx context.Context) error {
+func (f *floor) roll(ctx context.Context, overlap bool) error {
 	old := slices.Clone(f.members)
 	leader := old[len(old)-1]
 	for i, p := range old {
 		f.publish(f.members[slices.Index(f.members, p)+1:])
 		learner, err := f.add(ctx, leader)
-		if err == nil && f.overlap && i > 0 {
+		if err == nil && overlap && i > 0 {
 			err = f.retire(ctx, old[i-1], leader)
 		}
 		if err == nil {
 			err = f.promote(ctx, learner, leader)
 		}
-		if err == nil && !f.overlap && p != leader {
+		if err == nil && !overlap && p != leader {
 			err = f.retire(ctx, p, leader)
 		}
 		if err != nil {
