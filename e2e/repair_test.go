@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/quorate/quorate/sandbox/workload"
@@ -73,10 +74,10 @@ func TestMemberWhoseHashDiffersIsReplaced(t *testing.T) {
 	const right, wrong = "the value as it was written", "the value as it has decayed"
 	r, before := newClusterOf(t, cramped)
 	victim := before.Followers()[0]
-	revision := r.put(victim.Address, "/decaying", right)
-	// Hashing commits the write to the database file, so the log will not be replayed over it.
-	ask(r, victim.Address, func(ctx context.Context, c *clientv3.Client) (*clientv3.HashKVResponse, error) {
-		return c.HashKV(ctx, c.Endpoints()[0], revision)
+	r.put(victim.Address, "/decaying", right)
+	// Hash, unlike HashKV, commits the write to the database file, so the log will not be replayed over it.
+	ask(r, victim.Address, func(ctx context.Context, c *clientv3.Client) (*pb.HashResponse, error) {
+		return pb.NewMaintenanceClient(c.ActiveConnection()).Hash(ctx, &pb.HashRequest{})
 	})
 
 	r.alterDatabase(victim.ID, right, wrong)
