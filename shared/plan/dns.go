@@ -48,12 +48,13 @@ func (p *planner) drained(n *node) bool {
 
 // addresses returns what the names should lead to. They pass to the guests only when
 // Quorate's own members are leaving for good or all known to be down: a guest's certificate need not hold them.
+// Retiring guests take them too, since none that serves is removed until the pool is whole again.
 func (p *planner) addresses() (addresses []string) {
 	stays := func(n *node) bool {
 		return n.voter() && !n.halted() && !p.past(n.Silent, hiccup) && (!n.Draining || p.Fleet.Desired > 0)
 	}
 	if p.Records.Exists() && p.first(stays) == nil {
-		for _, g := range p.carriers() {
+		for _, g := range p.allGuests((*guest).serving) {
 			addresses = append(addresses, g.status.Address)
 		}
 	}
