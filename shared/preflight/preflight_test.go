@@ -13,7 +13,7 @@ import (
 	"github.com/quorate/quorate/shared/preflight"
 )
 
-// The end-to-end test provokes the findings in a sandbox. Here are those that a sandbox has no state for.
+// The end-to-end test provokes every finding in a sandbox. These check that a fault makes no second one.
 
 const (
 	existing = `network: {vpcId: vpc-01234567, subnetIds: [subnet-0000000a, subnet-0000000b, subnet-0000000c]}

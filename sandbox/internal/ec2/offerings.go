@@ -104,8 +104,8 @@ func (s *Service) describeEndpointServices(_ context.Context, in servicesInput) 
 		return out, err
 	}
 	for _, name := range endpointServices(cmp.Or(append(in.ServiceRegion, wire.Region)...)) {
-		if matches(name) {
-			out.Services = append(out.Services, serviceView{name, s.zonesOffering(name)})
+		if zones := s.zonesOffering(name); matches(name) && len(zones) > 0 {
+			out.Services = append(out.Services, serviceView{name, zones})
 		}
 	}
 	return out, nil

@@ -9,7 +9,11 @@ import (
 	"github.com/quorate/quorate/sandbox/internal/wire"
 )
 
-const anywhere = "0.0.0.0/0"
+const (
+	anywhere = "0.0.0.0/0"
+	// defaultVPC exists once a default subnet has been made.
+	defaultVPC = "vpc-0defa0170defa0170"
+)
 
 // vpc is one that belongs to no stack. It decides which AWS APIs can be called from its subnets, and nothing else.
 type vpc struct {
@@ -33,6 +37,8 @@ type routeTable struct {
 	id string
 	// routes holds each target's id by its destination.
 	routes map[string]string
+	// gone holds the targets that have been deleted. Their routes stay, as black holes.
+	gone []string
 }
 
 // Network describes an existing VPC.
@@ -82,7 +88,7 @@ func (s *Service) AddNetwork(n Network) {
 
 func newVPC(n Network) *vpc {
 	v := &vpc{id: n.ID, cidr: n.CIDR, dnsSupport: true, dnsHostnames: true}
-	open := &securityGroup{ID: wire.NewID("sg"), VPC: v.id, Name: "endpoints", Ingress: []permission{{"tcp", 443, 443, []ipRange{{v.cidr.String()}}}}}
+	open := &securityGroup{ID: wire.NewID("sg"), VPC: v.id, Name: "endpoints", Ingress: []permission{{"tcp", 443, 443, []ipRange{{v.cidr.String()}}, nil}}}
 	v.groups = []*securityGroup{{ID: wire.NewID("sg"), VPC: v.id, Name: "default"}, open}
 	var exit string
 	if n.NAT {
@@ -183,9 +189,9 @@ func (v *vpc) reaches(from *subnet, api string, public bool) bool {
 			return true
 		}
 		if e.PrivateDNS && v.dnsHostnames {
-			return slices.ContainsFunc(e.Groups, func(g groupID) bool { return v.group(g.ID).admits(from.cidr) })
+			return slices.ContainsFunc(e.Groups, func(g groupID) bool { return v.group(g.GroupID).admits(from.cidr) })
 		}
 	}
 	exit := from.table.routes[anywhere]
-	return exit != "" && (public || !strings.HasPrefix(exit, "igw-"))
+	return exit != "" && !slices.Contains(from.table.gone, exit) && (public || !strings.HasPrefix(exit, "igw-"))
 }

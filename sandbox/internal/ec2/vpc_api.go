@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/quorate/quorate/sandbox/internal/wire"
@@ -27,9 +29,11 @@ func (s *Service) networkOperations() wire.Operations {
 	add("DescribeVpcAttribute", wire.Op(s.describeVPCAttribute))
 	add("ModifyVpcAttribute", wire.Op(s.modifyVPCAttribute))
 	add("DescribeSubnets", wire.Op(s.describeSubnets))
+	add("CreateDefaultSubnet", wire.Op(s.createDefaultSubnet))
 	add("DescribeRouteTables", wire.Op(s.describeRouteTables))
 	add("CreateRoute", wire.Op(s.createRoute))
 	add("DeleteRoute", wire.Op(s.deleteRoute))
+	add("DeleteNatGateway", wire.Op(s.deleteNATGateway))
 	add("DescribeSecurityGroups", wire.Op(s.describeSecurityGroups))
 	add("AuthorizeSecurityGroupIngress", wire.Op(s.authorizeIngress))
 	add("DescribeVpcEndpoints", wire.Op(s.describeEndpoints))
@@ -43,11 +47,11 @@ func (s *Service) networkOperations() wire.Operations {
 
 type filtered struct{ Filter []filter }
 
-// inVPCs lists something of each VPC that a vpc-id filter admits. No subnet here is a default one.
+// inVPCs lists something of each VPC that a vpc-id filter admits.
 func inVPCs[T any](s *Service, call string, in filtered, list func(*vpc) []T) (all []T, _ error) {
 	matches, err := compileFilters(call, in.Filter, map[string]func(*vpc) []string{
 		"vpc-id":         func(v *vpc) []string { return []string{v.id} },
-		"default-for-az": func(*vpc) []string { return []string{"false"} },
+		"default-for-az": func(v *vpc) []string { return []string{strconv.FormatBool(v.id == defaultVPC)} },
 	}, func(*vpc) map[string]string { return nil })
 	if err != nil {
 		return nil, err
@@ -143,6 +147,22 @@ func (s *Service) describeSubnets(_ context.Context, in filtered) (out subnetLis
 	return out, err
 }
 
+func (s *Service) createDefaultSubnet(_ context.Context, in struct{ AvailabilityZone string }) (struct{}, error) {
+	if !isZone(in.AvailabilityZone) {
+		return struct{}{}, wire.Invalid("InvalidParameterValue", "There is no availability zone %s.", in.AvailabilityZone)
+	}
+	if s.vpcs[defaultVPC] == nil {
+		s.vpcs[defaultVPC] = newVPC(Network{ID: defaultVPC, CIDR: netip.MustParsePrefix("172.31.0.0/16")})
+	}
+	v, id := s.vpcs[defaultVPC], wire.NewID("subnet")
+	if first(v.subnets, func(n *subnet) bool { return s.zoneOf(n.id) == in.AvailabilityZone }) != nil {
+		return struct{}{}, wire.Invalid("DefaultSubnetAlreadyExistsInAvailabilityZone", "%s has a default subnet.", in.AvailabilityZone)
+	}
+	s.subnets[id] = in.AvailabilityZone
+	v.addSubnet(id, v.addTable(wire.NewID("rtb"), "igw"))
+	return struct{}{}, nil
+}
+
 type tableView struct {
 	ID           string            `xml:"routeTableId"`
 	VPC          string            `xml:"vpcId"`
@@ -180,6 +200,9 @@ func (s *Service) describeRouteTables(_ context.Context, in filtered) (out table
 func (t *routeTable) routeViews() (views []routeView) {
 	for _, destination := range slices.Sorted(maps.Keys(t.routes)) {
 		view := routeView{Destination: destination, State: "active"}
+		if slices.Contains(t.gone, t.routes[destination]) {
+			view.State = "blackhole"
+		}
 		switch target := t.routes[destination]; {
 		case strings.HasPrefix(target, "nat-"):
 			view.NAT = target
@@ -246,4 +269,14 @@ func (s *Service) deleteRoute(_ context.Context, in routeInput) (done, error) {
 	}
 	delete(t.routes, in.DestinationCidrBlock)
 	return done{true}, nil
+}
+
+// deleteNATGateway takes any id, as createRoute does.
+func (s *Service) deleteNATGateway(_ context.Context, in struct{ NatGatewayID string }) (struct{}, error) {
+	for _, v := range s.vpcs {
+		for _, t := range v.tables {
+			t.gone = append(t.gone, in.NatGatewayID)
+		}
+	}
+	return struct{}{}, nil
 }

@@ -29,7 +29,7 @@ type vpcEndpoint struct {
 }
 
 type groupID struct {
-	ID string `xml:"groupId"`
+	GroupID string `xml:"groupId"`
 }
 
 type endpointProperties struct {
@@ -179,6 +179,7 @@ type permission struct {
 	FromPort   int       `xml:"fromPort"`
 	ToPort     int       `xml:"toPort"`
 	IPRanges   []ipRange `xml:"ipRanges>item"`
+	Groups     []groupID `xml:"groups>item"`
 }
 
 type ipRange struct {

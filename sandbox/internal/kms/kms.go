@@ -3,11 +3,15 @@
 package kms
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 	"sync"
+
+	"github.com/google/uuid"
 
 	"github.com/quorate/quorate/sandbox/internal/wire"
 )
@@ -19,10 +23,13 @@ type Service struct {
 	keys map[string]*key
 }
 
-type key struct {
-	disabled bool
-	policy   string
-}
+type key struct{ state, spec, policy string }
+
+// The states of a key, and the kind that other services take.
+const (
+	enabled, disabled, pendingDeletion = "Enabled", "Disabled", "PendingDeletion"
+	symmetric                          = "SYMMETRIC_DEFAULT"
+)
 
 // New returns a service without keys.
 func New() *Service { return &Service{keys: map[string]*key{}} }
@@ -32,19 +39,24 @@ func (s *Service) Add(arn, policy string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.keys[arn] == nil {
-		s.keys[arn] = &key{policy: policy}
+		s.keys[arn] = &key{enabled, symmetric, policy}
 	}
 }
 
-// Usable fails for a key that is missing or disabled. Those of other regions and accounts are taken to be sound.
+// Usable fails for a key that is missing, not enabled or not symmetric. Those of other regions and accounts are taken to be sound.
 func (s *Service) Usable(arn string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch k := s.keys[arn]; {
 	case k == nil && strings.HasPrefix(arn, wire.ARN("kms", "")):
 		return wire.Invalid("KMS.NotFoundException", "Key '%s' does not exist", arn)
-	case k != nil && k.disabled:
+	case k == nil:
+	case k.state == disabled:
 		return wire.Invalid("KMS.DisabledException", "%s is disabled.", arn)
+	case k.state == pendingDeletion:
+		return wire.Invalid("KMS.KMSInvalidStateException", "%s is pending deletion.", arn)
+	case k.spec != symmetric:
+		return wire.Invalid("KMS.InvalidKeyUsageException", "%s is not a symmetric key.", arn)
 	}
 	return nil
 }
@@ -52,11 +64,14 @@ func (s *Service) Usable(arn string) error {
 // API returns the KMS API.
 func (s *Service) API() wire.Service {
 	return wire.JSON("kms", wire.Operations{
-		"DescribeKey":  wire.Op(s.describe),
-		"DisableKey":   wire.Op(s.switchKey("DisableKey", true)),
-		"EnableKey":    wire.Op(s.switchKey("EnableKey", false)),
-		"GetKeyPolicy": wire.Op(s.getPolicy),
-		"PutKeyPolicy": wire.Op(s.putPolicy),
+		"CreateKey":           wire.Op(s.create),
+		"DescribeKey":         wire.Op(s.describe),
+		"DisableKey":          wire.Op(s.move("DisableKey", disabled, enabled, disabled)),
+		"EnableKey":           wire.Op(s.move("EnableKey", enabled, enabled, disabled)),
+		"ScheduleKeyDeletion": wire.Op(s.move("ScheduleKeyDeletion", pendingDeletion, enabled, disabled)),
+		"CancelKeyDeletion":   wire.Op(s.move("CancelKeyDeletion", disabled, pendingDeletion)),
+		"GetKeyPolicy":        wire.Op(s.getPolicy),
+		"PutKeyPolicy":        wire.Op(s.putPolicy),
 	})
 }
 
@@ -92,19 +107,42 @@ type metadata struct {
 	Enabled                                      bool
 }
 
-func (s *Service) describe(ctx context.Context, in reference) (out struct{ KeyMetadata metadata }, err error) {
-	err = s.use(ctx, "DescribeKey", in, func(k *key) {
-		out.KeyMetadata = metadata{reference{path.Base(in.arn())}, in.arn(), "Enabled", "SYMMETRIC_DEFAULT", "ENCRYPT_DECRYPT", "CUSTOMER", !k.disabled}
-		if k.disabled {
-			out.KeyMetadata.KeyState = "Disabled"
-		}
-	})
+type description struct{ KeyMetadata metadata }
+
+func (k *key) describe(arn string) description {
+	return description{metadata{reference{path.Base(arn)}, arn, k.state, k.spec, "ENCRYPT_DECRYPT", "CUSTOMER", k.state == enabled}}
+}
+
+func (s *Service) create(ctx context.Context, in struct{ KeySpec, KeyUsage, Policy string }) (description, error) {
+	if err := wire.Authorize(ctx, "kms:CreateKey", "*", nil); err != nil {
+		return description{}, err
+	}
+	if in.KeyUsage != "" && in.KeyUsage != "ENCRYPT_DECRYPT" {
+		return description{}, wire.Unsupported("a key for %s", in.KeyUsage)
+	}
+	arn, k := reference{uuid.NewString()}.arn(), &key{enabled, cmp.Or(in.KeySpec, symmetric), in.Policy}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keys[arn] = k
+	return k.describe(arn), nil
+}
+
+func (s *Service) describe(ctx context.Context, in reference) (out description, err error) {
+	err = s.use(ctx, "DescribeKey", in, func(k *key) { out = k.describe(in.arn()) })
 	return out, err
 }
 
-func (s *Service) switchKey(action string, off bool) func(context.Context, reference) (struct{}, error) {
-	return func(ctx context.Context, in reference) (struct{}, error) {
-		return struct{}{}, s.use(ctx, action, in, func(k *key) { k.disabled = off })
+// move returns an operation that takes a key to one state from some others. No key is ever deleted.
+func (s *Service) move(action, to string, from ...string) func(context.Context, reference) (struct{}, error) {
+	return func(ctx context.Context, in reference) (_ struct{}, refusal error) {
+		err := s.use(ctx, action, in, func(k *key) {
+			if slices.Contains(from, k.state) {
+				k.state = to
+			} else {
+				refusal = wire.Invalid("KMSInvalidStateException", "%s is %s.", in.arn(), k.state)
+			}
+		})
+		return struct{}{}, cmp.Or(err, refusal)
 	}
 }
 
