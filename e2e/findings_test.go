@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -18,24 +16,22 @@ import (
 	"github.com/quorate/quorate/shared/preflight"
 )
 
-// blocked is the cause for a check that another's failure leaves undone.
-const blocked = "the VPC or one of the subnets was not found"
-
 // finds runs a preflight of the example with replacements made in its text, and returns the fix of the finding with that cause.
 func (r *rig) finds(result preflight.Result, cause, fix string, replacements ...string) string {
 	r.t.Helper()
-	return r.findsIn(r.lockedDown(replacements...), result, cause, fix)
+	return r.requireFinding(r.preflight(r.lockedDown(replacements...), result), result, cause, fix)
 }
 
-func (r *rig) findsIn(file string, result preflight.Result, cause, fix string) string {
+// preflight expects the exit status that goes with the worst result.
+func (r *rig) preflight(file string, worst preflight.Result) (report preflight.Report) {
 	r.t.Helper()
-	code := map[preflight.Result]int{preflight.Unchecked: 1, preflight.Failed: 2}[result]
-	if cause == blocked {
-		code = 2
-	}
-	out := r.quorate(code, "preflight", "-o", "json", "-f", file).stdout
-	var report preflight.Report
-	require.NoError(r.t, json.Unmarshal([]byte(out), &report))
+	code := map[preflight.Result]int{preflight.Unchecked: 1, preflight.Failed: 2}[worst]
+	require.NoError(r.t, json.Unmarshal([]byte(r.quorate(code, "preflight", "-o", "json", "-f", file).stdout), &report))
+	return report
+}
+
+func (r *rig) requireFinding(report preflight.Report, result preflight.Result, cause, fix string) string {
+	r.t.Helper()
 	for _, check := range report.Checks {
 		for _, f := range check.Findings {
 			if f.Result == result && strings.Contains(f.Cause, cause) {
@@ -44,22 +40,20 @@ func (r *rig) findsIn(file string, result preflight.Result, cause, fix string) s
 			}
 		}
 	}
-	require.Failf(r.t, "the finding is missing", "%s: %s\n%s", result, cause, out)
+	require.Failf(r.t, "the finding is missing", "%s: %s\n%+v", result, cause, report)
 	return ""
 }
 
 func (r *rig) lockedDown(replacements ...string) (file string) {
-	file = filepath.Join(r.t.TempDir(), "quorate.yaml")
-	text := strings.NewReplacer(replacements...).Replace(string(readFile(r.t, exampleFile("locked-down"))))
-	require.NoError(r.t, os.WriteFile(file, []byte(text), 0o600))
-	return file
+	return configFile(r.t, strings.NewReplacer(replacements...).Replace(string(readFile(r.t, exampleFile("locked-down")))))
 }
 
 func (r *rig) provokeByConfig() {
 	const failed, third, pool = preflight.Failed, ", subnet-0ccccccccccccccc3", "size: 3"
 	r.finds(failed, "not bootstrapped in eu-west-1 with the qualifier other", "cdk bootstrap", "Qualifier: platform", "Qualifier: other")
-	r.finds(failed, "has no VPC vpc-0fffffff", "network.vpcId", lockedVPC, "vpc-0fffffff")
-	r.finds(preflight.Unchecked, blocked, "mend that", lockedVPC, "vpc-0fffffff")
+	noVPC := r.preflight(r.lockedDown(lockedVPC, "vpc-0fffffff"), failed)
+	r.requireFinding(noVPC, failed, "has no VPC vpc-0fffffff", "network.vpcId")
+	r.requireFinding(noVPC, preflight.Unchecked, "the VPC or one of the subnets was not found", "mend that")
 	r.finds(failed, "has no subnet-0fffffff", "describe-subnets", third, ", subnet-0fffffff")
 	r.finds(failed, "no security group sg-0fffffff", "securityGroups", pool, pool+"\n    securityGroups: [sg-0fffffff]")
 	r.finds(failed, "no image ami-0fffffff", "pools.etcd.image", pool, pool+"\n    image: ami-0fffffff")
@@ -172,22 +166,22 @@ func (r *rig) provokeElsewhere() {
 }
 
 func (r *rig) provokeForANewVPC() {
-	file := filepath.Join(r.t.TempDir(), "quorate.yaml")
-	require.NoError(r.t, os.WriteFile(file, []byte(`apiVersion: quorate/v1
+	const failed, warned = preflight.Failed, preflight.Warned
+	file := configFile(r.t, `apiVersion: quorate/v1
 name: fresh
 account: {bootstrapQualifier: platform}
 dns: {zone: corp.internal, zoneId: `+lockedZone+`}
 pools: {etcd: {size: 3, instanceType: m7i.large, etcd: {main: {}}}}
-`), 0o600))
+`)
 	addDefaultSubnet := func(zone string) {
 		_, err := ec2.NewFromConfig(r.AWSConfig()).CreateDefaultSubnet(r.ctx(), &ec2.CreateDefaultSubnetInput{AvailabilityZone: &zone})
 		require.NoError(r.t, err)
 	}
 	addDefaultSubnet("eu-west-1a")
 	addDefaultSubnet("eu-west-1b")
-	r.findsIn(file, preflight.Failed, "sees only eu-west-1a, eu-west-1b", "create-default-subnet")
+	r.requireFinding(r.preflight(file, failed), failed, "sees only eu-west-1a, eu-west-1b", "create-default-subnet")
 	addDefaultSubnet("eu-west-1c")
-	r.findsIn(file, preflight.Warned, "does not attach it to the VPC that it makes", "leave dns.zoneId out")
+	r.requireFinding(r.preflight(file, warned), warned, "does not attach it to the VPC that it makes", "leave dns.zoneId out")
 }
 
 // follow gives a fix to the stock AWS CLI, if that is here, which must take it as it stands.

@@ -158,6 +158,14 @@ func (c config) template(t *testing.T) []byte {
 	return readFile(t, filepath.Join(c.assembly(t), "Quorate.template.json"))
 }
 
+// configFile saves a config's text for the CLI, and returns its path.
+func configFile(t *testing.T, text string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "quorate.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+	return file
+}
+
 func readFile(t *testing.T, path string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(path)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
@@ -46,8 +44,7 @@ func newSingle(t *testing.T, c config) (*rig, workload.Instance) {
 // quorate runs the CLI against the sandbox, and requires an exit status.
 func (r *rig) quorate(code int, args ...string) outcome {
 	r.t.Helper()
-	file := filepath.Join(r.t.TempDir(), "quorate.yaml")
-	require.NoError(r.t, os.WriteFile(file, []byte(standard.text), 0o600))
+	file := configFile(r.t, standard.text)
 	o := run(r.t, r.Env(), slices.Concat([]string{bin("quorate"), "-f", file}, args)...)
 	require.Equal(r.t, code, o.code, "quorate %v:\n%s%s", args, o.stdout, o.stderr)
 	return o

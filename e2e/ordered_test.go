@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -41,8 +39,7 @@ func TestOneDeployRollsThreePoolsInOrder(t *testing.T) {
 	r.connect()
 	r.put(r.settle(1).Voters[0], "kept", "yes")
 
-	file := filepath.Join(t.TempDir(), "quorate.yaml")
-	require.NoError(t, os.WriteFile(file, []byte(after.text), 0o600))
+	file := configFile(t, after.text)
 	why := []string{"instanceType: m7i.large -> m7i.xlarge"}
 	require.Equal(t, []roll.Forecast{
 		{Pool: "etcd", Group: "demo-etcd", Effect: roll.Rolls, Reasons: why},

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -164,8 +163,7 @@ func countOldKeys(ctx context.Context, etcd *workload.Etcd, address string) (int
 // copies lists those of the main cluster with the CLI.
 func (r *rig) copies(c config) (listed []listedBackup) {
 	r.t.Helper()
-	file := filepath.Join(r.t.TempDir(), "quorate.yaml")
-	require.NoError(r.t, os.WriteFile(file, []byte(c.text), 0o600))
+	file := configFile(r.t, c.text)
 	out := succeeds(r.t, r.Env(), bin("quorate"), "-f", file, "snapshot", "list", "--copy", "--cluster", cluster, "-o", "json")
 	require.NoError(r.t, json.Unmarshal([]byte(out), &listed))
 	return listed

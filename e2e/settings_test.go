@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -72,8 +70,7 @@ func TestWhatTheUserBringsIsUsedAndKept(t *testing.T) {
 
 // requireImagesUpdate pins the second release of each image, and then the third in its place.
 func (r *rig) requireImagesUpdate(text string) {
-	file := filepath.Join(r.t.TempDir(), "quorate.yaml")
-	require.NoError(r.t, os.WriteFile(file, []byte(text), 0o600))
+	file := configFile(r.t, text)
 	for _, release := range []string{"2", "3"} {
 		out := succeeds(r.t, r.Env(), bin("quorate"), "images", "update", "-f", file)
 		etcd := regexp.MustCompile(`(ami-\w+) +Flatcar-stable-4459\.2\.` + release + `-hvm`).FindStringSubmatch(out)
