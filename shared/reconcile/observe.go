@@ -21,7 +21,7 @@ import (
 const (
 	// callTimeout bounds a call to AWS, retries included, or a membership call to etcd.
 	callTimeout = 5 * time.Second
-	// probeTimeout outlasts an election.
+	// probeTimeout outlasts the time that a member takes to notice that its leader is gone.
 	probeTimeout = 2 * time.Second
 	hashTimeout  = 2 * time.Minute
 )
